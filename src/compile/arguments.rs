@@ -1,0 +1,270 @@
+//! nvcc's command line as a list of options and inputs.
+
+use std::fmt;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::toolkit::Arch;
+
+/// The options that take a value, by short and long name, as `nvcc --help` lists them.
+const VALUED: [(&str, &str); 58] = [
+    ("-o", "output-file"),
+    ("-include", "pre-include"),
+    ("-l", "library"),
+    ("-D", "define-macro"),
+    ("-U", "undefine-macro"),
+    ("-I", "include-path"),
+    ("-isystem", "system-include"),
+    ("-L", "library-path"),
+    ("-odir", "output-directory"),
+    ("-ccbin", "compiler-bindir"),
+    ("-arbin", "archiver-binary"),
+    ("-cudart", "cudart"),
+    ("-cudadevrt", "cudadevrt"),
+    ("-ldir", "libdevice-directory"),
+    ("-target-dir", "target-directory"),
+    ("-MF", "dependency-output"),
+    ("-MT", "dependency-target-name"),
+    ("-opt-info", "optimization-info"),
+    ("-O", "optimize"),
+    ("-Ofc", "Ofast-compile"),
+    ("-dopt", "dopt"),
+    ("-ftemplate-backtrace-limit", "ftemplate-backtrace-limit"),
+    ("-ftemplate-depth", "ftemplate-depth"),
+    ("-x", "x"),
+    ("-std", "std"),
+    ("-m", "machine"),
+    ("-Xcompiler", "compiler-options"),
+    ("-Xlinker", "linker-options"),
+    ("-Xarchive", "archive-options"),
+    ("-Xptxas", "ptxas-options"),
+    ("-Xnvlink", "nvlink-options"),
+    ("-Xcicc", "cicc-options"),
+    ("-Xcudafe", "cudafe-options"),
+    ("-Xfatbin", "fatbin-options"),
+    ("-t", "threads"),
+    ("-split-compile", "split-compile"),
+    ("-fdevice-time-trace", "fdevice-time-trace"),
+    ("-keep-dir", "keep-dir"),
+    ("-time", "time"),
+    ("-run-args", "run-args"),
+    ("-arch", "gpu-architecture"),
+    ("-code", "gpu-code"),
+    ("-gencode", "generate-code"),
+    ("-rdc", "relocatable-device-code"),
+    ("-e", "entries"),
+    ("-maxrregcount", "maxrregcount"),
+    ("-ftz", "ftz"),
+    ("-prec-div", "prec-div"),
+    ("-prec-sqrt", "prec-sqrt"),
+    ("-fmad", "fmad"),
+    ("-default-stream", "default-stream"),
+    ("-Werror", "Werror"),
+    ("-diag-error", "diag-error"),
+    ("-diag-suppress", "diag-suppress"),
+    ("-diag-warn", "diag-warn"),
+    ("-static-global-template-stub", "static-global-template-stub"),
+    ("-compress-mode", "compress-mode"),
+    ("-optf", "options-file"),
+];
+/// Switches whose long name is not their short one with another dash.
+const SWITCHES: [(&str, &str); 20] = [
+    ("-c", "compile"),
+    ("-dc", "device-c"),
+    ("-dw", "device-w"),
+    ("-dlink", "device-link"),
+    ("-E", "preprocess"),
+    ("-M", "generate-dependencies"),
+    ("-MM", "generate-nonsystem-dependencies"),
+    ("-MD", "generate-dependencies-with-compile"),
+    ("-MMD", "generate-nonsystem-dependencies-with-compile"),
+    ("-MP", "generate-dependency-targets"),
+    ("-objtemp", "objdir-as-tempdir"),
+    ("-g", "debug"),
+    ("-G", "device-debug"),
+    ("-lineinfo", "generate-line-info"),
+    ("-dlto", "dlink-time-opt"),
+    ("-v", "verbose"),
+    ("-clean", "clean-targets"),
+    ("-w", "disable-warnings"),
+    ("-res-usage", "resource-usage"),
+    ("-extended-lambda", "expt-extended-lambda"),
+];
+/// Their value may follow the name directly, as in `-Iinclude`.
+const JOINED: [&str; 9] = ["-isystem", "-I", "-D", "-U", "-L", "-l", "-O", "-m", "-t"];
+/// They say where nvcc stops. Without one it links.
+const MODES: [&str; 12] =
+    ["-c", "-dc", "-dw", "-ptx", "-cubin", "-fatbin", "-cuda", "-dlink", "-lib", "-optix-ir", "-ltoir", "-E"];
+const TARGETS: [&str; 3] = ["-arch", "-code", "-gencode"];
+
+/// An option with its value, or an input file.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Argument {
+    /// The option's short name; empty for an input.
+    pub name: String,
+    pub value: String,
+    /// As the user spelled it.
+    pub words: Vec<String>,
+}
+
+impl Argument {
+    pub fn input(path: &str) -> Self {
+        Self { name: String::new(), value: path.into(), words: vec![path.into()] }
+    }
+
+    pub fn option(name: &str, value: &str) -> Self {
+        Self { name: name.into(), value: value.into(), words: vec![name.into(), value.into()] }
+    }
+
+    pub fn is_input(&self) -> bool {
+        self.name.is_empty()
+    }
+
+    /// An input that is text to compile, not an object file or library.
+    pub fn is_source(&self) -> bool {
+        let is_binary = |extension: &str| ["o", "obj", "a", "so", "lib", "cubin", "fatbin"].contains(&extension);
+        let extension = Path::new(&self.value).extension().and_then(|extension| extension.to_str());
+        self.is_input() && !extension.is_some_and(is_binary) && !self.value.contains(".so.")
+    }
+
+    pub fn is_mode(&self) -> bool {
+        MODES.contains(&self.name.as_str())
+    }
+
+    pub fn is_target(&self) -> bool {
+        TARGETS.contains(&self.name.as_str())
+    }
+
+    /// The entries of a value that nvcc reads as a list.
+    pub fn list(&self) -> impl Iterator<Item = &str> {
+        self.value.split([',', ' ']).map(|entry| entry.trim_matches('"')).filter(|entry| !entry.is_empty())
+    }
+}
+
+impl fmt::Display for Argument {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&self.words.join(" "))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(from = "Vec<String>", into = "Vec<String>")]
+pub struct Arguments(pub Vec<Argument>);
+
+impl Arguments {
+    pub fn parse(words: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let mut words = words.into_iter().map(Into::into);
+        let mut arguments = Vec::new();
+        while let Some(word) = words.next() {
+            if !word.starts_with('-') {
+                arguments.push(Argument::input(&word));
+                continue;
+            }
+            let (name, value) = split_option(&word);
+            let takes_next = value.is_none() && VALUED.iter().any(|(short, _)| *short == name);
+            let next = takes_next.then(|| words.next()).flatten();
+            let value = value.map(String::from).or(next.clone()).unwrap_or_default();
+            arguments.push(Argument { name, value, words: [word].into_iter().chain(next).collect() });
+        }
+        Self(arguments)
+    }
+
+    pub fn words(&self) -> Vec<String> {
+        self.0.iter().flat_map(|argument| argument.words.clone()).collect()
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.value(name).is_some()
+    }
+
+    pub fn value(&self, name: &str) -> Option<&str> {
+        self.0.iter().rfind(|argument| argument.name == name).map(|argument| argument.value.as_str())
+    }
+
+    pub fn sources(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter(|argument| argument.is_source()).map(|argument| argument.value.as_str())
+    }
+
+    pub fn without(&self, unwanted: impl Fn(&Argument) -> bool) -> Self {
+        Self(self.0.iter().filter(|argument| !unwanted(argument)).cloned().collect())
+    }
+
+    pub fn without_options(&self, names: &[&str]) -> Self {
+        self.without(|argument| names.contains(&argument.name.as_str()))
+    }
+
+    /// With more options, placed before the first input.
+    pub fn with(&self, words: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let mut arguments = self.0.clone();
+        let first_input = arguments.iter().position(Argument::is_input).unwrap_or(arguments.len());
+        arguments.splice(first_input..first_input, Self::parse(words).0);
+        Self(arguments)
+    }
+
+    /// The same compile, stopping elsewhere.
+    pub fn with_mode(&self, mode: &str) -> Self {
+        let kept = self.without(|argument| argument.is_mode() || ["-o", "-shared"].contains(&argument.name.as_str()));
+        let mut arguments = if self.has("-dc") { kept.with(["-rdc=true"]) } else { kept };
+        arguments.0.splice(0..0, Self::parse([mode]).0);
+        arguments
+    }
+
+    pub fn with_arch(&self, arch: Arch) -> Self {
+        self.without(Argument::is_target).with([arch.option()])
+    }
+
+    /// The architectures named, in order; none if that is left to nvcc.
+    pub fn architectures(&self) -> Vec<Arch> {
+        let targets = self.0.iter().filter(|argument| argument.is_target());
+        let named = targets.flat_map(|argument| argument.value.split([',', '=', '[', ']', '"', '\\']));
+        itertools::Itertools::unique(named.filter_map(|name| name.parse().ok())).collect()
+    }
+}
+
+fn split_option(word: &str) -> (String, Option<&str>) {
+    let (name, value) = word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value)));
+    let bare = name.trim_start_matches('-');
+    if let Some((short, _)) = VALUED.iter().chain(&SWITCHES).find(|(short, long)| *short == name || *long == bare) {
+        return ((*short).into(), value);
+    }
+    let is_own_word =
+        name.starts_with("--") || ["-lib", "-link", "-lto", "-ltoir"].contains(&name) || name.starts_with("-tile");
+    let takes =
+        |short: &str, rest: &str| !matches!(short, "-m" | "-t") || rest.starts_with(|c: char| c.is_ascii_digit());
+    let joined =
+        JOINED.iter().find_map(|short| Some((*short, word.strip_prefix(short).filter(|rest| takes(short, rest))?)));
+    match joined.filter(|_| !is_own_word) {
+        Some((short, rest)) => (short.into(), Some(rest)),
+        None => (format!("-{bare}"), value),
+    }
+}
+
+impl From<Vec<String>> for Arguments {
+    fn from(words: Vec<String>) -> Self {
+        Self::parse(words)
+    }
+}
+
+impl From<Arguments> for Vec<String> {
+    fn from(arguments: Arguments) -> Self {
+        arguments.words()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_of_an_option_has_one_name() {
+        let line = "-DA=1 --define-macro B -Iinc -isystem=/s --generate-code=arch=compute_80,code=[sm_80] -lineinfo -lm -x cu --device-debug a.cpp b.o";
+        let arguments = Arguments::parse(line.split(' '));
+        let named: Vec<_> = arguments.0.iter().map(|argument| argument.name.as_str()).collect();
+        assert_eq!(named, ["-D", "-D", "-I", "-isystem", "-gencode", "-lineinfo", "-l", "-x", "-G", "", ""]);
+        assert_eq!(arguments.0[0].value, "A=1");
+        assert_eq!(arguments.sources().collect::<Vec<_>>(), ["a.cpp"]);
+        assert_eq!(arguments.architectures(), ["sm_80".parse().unwrap()]);
+        assert_eq!(arguments.words().join(" "), line);
+    }
+}

@@ -1,0 +1,73 @@
+//! Sources and the commands that make them fail, with no tie to the place that they came from.
+
+use serde::{Deserialize, Serialize};
+
+use super::Arguments;
+use crate::syntax::{Source, count_tokens};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Recipe {
+    /// The arguments of each nvcc call, in order.
+    pub steps: Vec<Arguments>,
+    /// The command that runs what was built, if the failure is the program's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<Vec<String>>,
+    /// Files that the run reads. They are not reduced.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<Source>,
+    /// The one step goes to NVRTC, not to nvcc.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub nvrtc: bool,
+}
+
+impl Recipe {
+    pub fn of(arguments: Arguments) -> Self {
+        Self { steps: vec![arguments], ..Self::default() }
+    }
+
+    pub fn map(&self, change: impl Fn(&Arguments) -> Arguments) -> Self {
+        Self { steps: self.steps.iter().map(change).collect(), ..self.clone() }
+    }
+
+    /// For sources that have been merged or deleted: names only the remaining ones, and drops steps left empty.
+    pub fn restricted_to(&self, sources: &[Source]) -> Self {
+        let is_gone = |name: &str| !sources.iter().any(|source| source.name == name);
+        let mut recipe = self.map(|step| step.without(|argument| argument.is_source() && is_gone(&argument.value)));
+        recipe.steps.retain(|step| step.0.iter().any(|argument| argument.is_input()));
+        recipe
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Case {
+    pub sources: Vec<Source>,
+    pub recipe: Recipe,
+}
+
+impl Case {
+    /// One call of nvcc with these options and all the sources.
+    pub fn new(sources: Vec<Source>, options: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let words = options.into_iter().map(Into::into).chain(sources.iter().map(|source| source.name.clone()));
+        Self { recipe: Recipe::of(Arguments::parse(words)), sources }
+    }
+
+    pub fn with_recipe(&self, recipe: Recipe) -> Self {
+        Self { sources: self.sources.clone(), recipe }
+    }
+
+    pub fn with_sources(&self, sources: Vec<Source>) -> Self {
+        Self { recipe: self.recipe.restricted_to(&sources), sources }
+    }
+
+    pub fn map_arguments(&self, change: impl Fn(&Arguments) -> Arguments) -> Self {
+        self.with_recipe(self.recipe.map(change))
+    }
+
+    pub fn tokens(&self) -> usize {
+        self.sources.iter().map(|source| count_tokens(&source.text)).sum()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.sources.iter().map(|source| source.text.len()).sum()
+    }
+}

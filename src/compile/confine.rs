@@ -1,0 +1,69 @@
+//! What a compiler may touch while it reads an untrusted file, enforced by Landlock.
+
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use landlock::{
+    ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr, path_beneath_rules,
+};
+
+use crate::toolkit::Toolkit;
+
+/// Compilers, their libraries and their headers. `/usr/local` and `/usr/share` hold a site's own files.
+const SYSTEM: [&str; 11] = [
+    "/usr/bin",
+    "/usr/lib",
+    "/usr/lib64",
+    "/usr/libexec",
+    "/usr/include",
+    "/bin",
+    "/lib",
+    "/lib64",
+    "/etc/ld.so.cache",
+    "/dev/urandom",
+    "/dev/zero",
+];
+/// The parts of a toolkit. Its root may be a folder with much else in it, such as `/usr`.
+const TOOLKIT_PARTS: [&str; 7] = ["bin", "lib", "lib64", "include", "nvvm", "targets", "cccl"];
+
+pub struct Confinement {
+    readable: Vec<PathBuf>,
+}
+
+impl Confinement {
+    /// Fails, saying why, on a system that cannot enforce it.
+    pub fn new(toolkits: &[Toolkit]) -> Result<Self> {
+        let roots = toolkits.iter().flat_map(|toolkit| {
+            toolkit.nvcc.ancestors().nth(2).map(Path::to_owned).into_iter().chain([toolkit.root()])
+        });
+        let parts = roots.flat_map(|root| TOOLKIT_PARTS.map(|part| root.join(part)));
+        let confinement = Self { readable: SYSTEM.iter().map(PathBuf::from).chain(parts).collect() };
+        confinement.ruleset(Path::new("/dev/null"), Path::new("/dev/null"))?;
+        Ok(confinement)
+    }
+
+    /// For a process that reads the job's files in `cwd`.
+    pub(super) fn ruleset(&self, cwd: &Path, writable: &Path) -> Result<OwnedFd> {
+        const UNAVAILABLE: &str =
+            "this kernel offers no Landlock (it needs Linux 5.13 with `landlock` among its security modules)";
+        let required = Ruleset::default()
+            .set_compatibility(CompatLevel::HardRequirement)
+            .handle_access(AccessFs::from_all(ABI::V1));
+        let ruleset = required
+            .context(UNAVAILABLE)?
+            .set_compatibility(CompatLevel::BestEffort)
+            .handle_access(AccessFs::from_all(ABI::V3))?;
+        // Without links and devices, ciccada can trust that a file in the folder is in the folder.
+        let writing = AccessFs::from_all(ABI::V3)
+            & !(AccessFs::MakeSym | AccessFs::MakeBlock | AccessFs::MakeChar | AccessFs::Execute);
+        let ruleset = ruleset
+            .create()?
+            .add_rules(path_beneath_rules(
+                self.readable.iter().map(PathBuf::as_path).chain([cwd]),
+                AccessFs::from_read(ABI::V3),
+            ))?
+            .add_rules(path_beneath_rules([writable, Path::new("/dev/null")], writing))?;
+        Option::from(ruleset).context(UNAVAILABLE)
+    }
+}

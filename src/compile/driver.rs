@@ -1,0 +1,159 @@
+//! Runs the real nvcc command, which alone makes a finding real.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::judge::{finish, judge};
+use super::outputs::redirected;
+use super::scratch::intermediates;
+use super::{
+    Arguments, Case, Compiled, DiskFull, Limits, Plan, Process, Recipe, Runner, Stage, Verdict, Workspace, nvrtc,
+    read_text,
+};
+use crate::syntax::Source;
+use crate::toolkit::Toolkit;
+
+const TRIVIAL_KERNEL: &str = "__global__ void k(int *p) { *p = 1; }\n";
+
+#[derive(Clone, Copy)]
+pub struct Driver<'a> {
+    pub toolkit: &'a Toolkit,
+    pub runner: &'a Runner,
+}
+
+impl Driver<'_> {
+    pub fn compile(self, case: &Case) -> Result<Compiled> {
+        let workspace = Workspace::new()?;
+        workspace.write_all(&case.sources)?;
+        self.build(&case.recipe, workspace.path(), &workspace)
+    }
+
+    /// Runs in the user's folder, with every output sent elsewhere. Returns the limits that applied
+    /// too: a large input is given more time and memory before it counts as a hang.
+    pub fn compile_in_place(self, recipe: &Recipe, cwd: &Path) -> Result<(Compiled, Limits)> {
+        /// nvcc's own headers take 1.3 MB.
+        const BYTES_PER_LIMIT: u64 = 2 << 20;
+        let workspace = Workspace::new()?;
+        let recipe = redirected(recipe, workspace.path());
+        let compiled = self.build(&recipe, cwd, &workspace)?;
+        let largest =
+            intermediates(workspace.path(), ".ii").iter().filter_map(|path| Some(path.metadata().ok()?.len())).max();
+        let share = (largest.unwrap_or(0) as f64 / BYTES_PER_LIMIT as f64).powi(2).min(30.0);
+        if share <= 1.0 || !compiled.verdict.failure().is_some_and(|failure| failure.kind.is_exhaustion()) {
+            return Ok((compiled, self.runner.limits));
+        }
+        let limits = Limits {
+            cpu: self.runner.limits.cpu.mul_f64(share),
+            memory: self.runner.limits.memory * 2,
+            ..self.runner.limits
+        };
+        tracing::info!(
+            "the input is large, so it gets {:.0} s of CPU time before it counts as a hang",
+            limits.cpu.as_secs_f64()
+        );
+        workspace.clear()?;
+        Ok((Driver { runner: &self.runner.with_limits(limits), ..self }.build(&recipe, cwd, &workspace)?, limits))
+    }
+
+    fn build(self, recipe: &Recipe, cwd: &Path, workspace: &Workspace) -> Result<Compiled> {
+        let mut compiled = Compiled::default();
+        for step in &recipe.steps {
+            let argv = if recipe.nvrtc { nvrtc::command(self, step)? } else { self.nvcc(step) };
+            let process = Process { cwd: cwd.to_owned(), ..Process::new(argv, workspace.path()) };
+            let plan = || self.plan(step, cwd, workspace);
+            if !compiled.then(judge(self.runner, self.runner.run(&process)?, workspace.path(), step, &plan)?) {
+                break;
+            }
+        }
+        compiled.ptx = intermediates(workspace.path(), ".ptx").first().and_then(|path| read_text(path).ok());
+        finish(self.runner, compiled, recipe, workspace)
+    }
+
+    fn nvcc(self, arguments: &Arguments) -> Vec<String> {
+        [self.toolkit.nvcc.to_string_lossy().into_owned()].into_iter().chain(arguments.words()).collect()
+    }
+
+    /// With intermediate files named relative to the folder that it runs in.
+    pub(super) fn plan(self, arguments: &Arguments, cwd: &Path, workspace: &Workspace) -> Result<Plan> {
+        let argv = self.nvcc(&arguments.with(["--dryrun", "--keep"]));
+        let outcome = self.runner.run(&Process { cwd: cwd.to_owned(), ..Process::new(argv, workspace.path()) })?;
+        if outcome.status != 0 {
+            bail!(Refused(
+                outcome.output.lines().filter(|line| !line.starts_with("#$")).collect::<Vec<_>>().join("\n")
+            ));
+        }
+        Plan::parse(&outcome.output)
+    }
+
+    /// The text of `source` as `stage` would see it.
+    pub fn preprocess(self, arguments: &Arguments, source: &str, stage: Stage, cwd: &Path) -> Result<String> {
+        let workspace = Workspace::new()?;
+        let alone = arguments.without(|argument| argument.is_input() && argument.value != source);
+        let is_cuda = source.ends_with(".cu") || arguments.value("-x") == Some("cu");
+        let plan = self.plan(&alone.with_mode(if is_cuda { "-c" } else { "-E" }), cwd, &workspace)?;
+        let step = plan.preprocessing(source, stage).with_context(|| format!("nvcc does not preprocess {source}"))?;
+        let output = workspace.path().join("preprocessed");
+        let mut argv: Vec<String> =
+            step.argv.iter().filter(|word| *word != "-o" && Some(word.as_str()) != step.output()).cloned().collect();
+        argv.extend(["-o".into(), output.to_string_lossy().into_owned()]);
+        let outcome = self.runner.run(&Process { cwd: cwd.to_owned(), ..plan.process(argv, workspace.path()) })?;
+        ensure!(outcome.status == 0, "{source} cannot be preprocessed:\n{}", outcome.output.trim());
+        read_text(&output).with_context(|| format!("{source}, preprocessed"))
+    }
+
+    /// Whether a trivial kernel fails under the same options, which makes the failure the installation's.
+    pub fn fails_on_anything(self, recipe: &Recipe, failure: &super::Failure) -> Result<bool> {
+        let Some(step) = recipe.steps.last().filter(|_| failure.stage != Stage::Program) else { return Ok(false) };
+        let options =
+            step.without(|argument| argument.is_input() || ["-o", "-include"].contains(&argument.name.as_str()));
+        let mut case = Case::new(vec![Source::new("trivial.cu", TRIVIAL_KERNEL)], options.words());
+        case.recipe.nvrtc = recipe.nvrtc;
+        Ok(self.compile(&case)?.verdict.is(failure))
+    }
+
+    /// Fails with one clear message unless the toolkit and the host compiler work together.
+    pub fn check_health(self, options: &Arguments) -> Result<()> {
+        let host =
+            options.without(|argument| !["-ccbin", "-allow-unsupported-compiler"].contains(&argument.name.as_str()));
+        let compiled =
+            self.compile(&Case::new(vec![Source::new("trivial.cu", TRIVIAL_KERNEL)], host.with(["-cubin"]).words()));
+        let complaint = match compiled {
+            Ok(compiled) if compiled.verdict == Verdict::Pass => return Ok(()),
+            Ok(compiled) => compiled.output,
+            Err(error) if error.is::<super::Interrupted>() || error.is::<DiskFull>() => return Err(error),
+            Err(error) => error.to_string(),
+        };
+        let version = self.toolkit.version;
+        if let Some(line) = complaint.lines().find(|line| line.contains("unsupported") && line.contains("version")) {
+            bail!(
+                "CUDA {version} refuses this host compiler; name an older one in NVCC_CCBIN. It says: {}",
+                line.rsplit("-- ").next().unwrap_or(line)
+            );
+        }
+        if complaint.contains("host compiler") || complaint.contains("cc1plus") {
+            bail!("nvcc needs a host C++ compiler and found none; install g++, or name one in NVCC_CCBIN");
+        }
+        bail!("CUDA {version} cannot compile a one-line kernel:\n{}", complaint.trim())
+    }
+
+    /// The host compiler that these arguments lead to.
+    pub fn host_compiler(self, arguments: &Arguments) -> Result<String> {
+        let workspace = Workspace::new()?;
+        let options = arguments.without(|argument| argument.name != "-ccbin").with(["-c", "any.cu"]);
+        let plan = self.plan(&options, workspace.path(), &workspace)?;
+        Ok(plan.host_compiler().context("nvcc names no host compiler")?[0].clone())
+    }
+}
+
+/// nvcc's answer to options that it does not take.
+#[derive(Debug)]
+pub(super) struct Refused(pub String);
+
+impl std::fmt::Display for Refused {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Refused {}

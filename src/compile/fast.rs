@@ -1,0 +1,273 @@
+//! Runs nvcc's stages directly: no driver, no preprocessor, a slim prelude, and forked tools.
+
+use std::cell::RefCell;
+use std::hash::Hash;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use lru::LruCache;
+use parking_lot::Mutex;
+
+use super::driver::Refused;
+use super::judge::{finish, judge};
+use super::plan::Step;
+use super::prelude::{Prelude, split_includes};
+use super::process::Snapshot;
+use super::{
+    Arguments, Case, Compiled, Driver, Outcome, Plan, Process, Runner, Stage, Verdict, Workspace, host, nvrtc,
+    read_text,
+};
+use crate::syntax::Source;
+use crate::toolkit::Toolkit;
+
+/// How much of a build to run.
+#[derive(Clone, Debug, Default)]
+pub struct Extent {
+    /// Stop once this stage has run for the last time.
+    pub last_stage: Option<Stage>,
+    /// Have the front end give up at its first error.
+    pub first_error_only: bool,
+    /// `#include` lines that stand in for each source's own, so that many sources share one prelude.
+    pub includes: Option<String>,
+}
+
+/// Shared by all threads that compile with one toolkit.
+pub struct FastPath {
+    pub toolkit: Toolkit,
+    plans: Cache<Arguments, Plan>,
+    preludes: Cache<(Vec<String>, String), Prelude>,
+    host_compiler: Cache<(), String>,
+    /// Many sources give the same PTX.
+    assembled: Mutex<LruCache<u128, Compiled>>,
+}
+
+impl FastPath {
+    pub fn new(toolkit: Toolkit) -> Self {
+        Self {
+            toolkit,
+            plans: Cache::new(256),
+            preludes: Cache::new(48),
+            host_compiler: Cache::new(1),
+            assembled: Mutex::new(lru(512)),
+        }
+    }
+
+    pub fn driver<'a>(&'a self, runner: &'a Runner) -> Driver<'a> {
+        Driver { toolkit: &self.toolkit, runner }
+    }
+
+    pub fn compile(&self, runner: &Runner, case: &Case, extent: &Extent) -> Result<Compiled> {
+        let result = Bench::with(runner, |bench| {
+            bench.workspace.write_all(&case.sources)?;
+            let mut compiled = Compiled::default();
+            for arguments in &case.recipe.steps {
+                if !compiled.then(self.run_plan(runner, bench, case, arguments, extent)?) {
+                    break;
+                }
+            }
+            finish(runner, compiled, &case.recipe, &bench.workspace)
+        });
+        match result.map_err(anyhow::Error::downcast) {
+            Ok(compiled) => Ok(compiled),
+            Err(Ok(Refused(output))) => Ok(Compiled { verdict: Verdict::Rejected, output, ..Compiled::default() }),
+            Err(Err(error)) => Err(error),
+        }
+    }
+
+    /// What the host compiler prints for a case's CUDA sources by itself, with no stage of NVIDIA's.
+    pub fn host_compiler_alone(&self, runner: &Runner, case: &Case) -> Result<String> {
+        Bench::with(runner, |bench| {
+            let mut output = String::new();
+            for arguments in &case.recipe.steps {
+                let plan = self.plan(runner, &arguments.with_mode("-c"), &bench.workspace)?;
+                for source in &case.sources {
+                    if let Some(step) = plan.preprocessing(&source.name, Stage::Host) {
+                        let text = self.preprocess(runner, &plan, step, source, &Extent::default(), false)?;
+                        output.push_str(&host::check_syntax(runner, &step.argv, &text, bench.workspace.path())?);
+                    }
+                }
+            }
+            Ok(output)
+        })
+    }
+
+    /// The default one.
+    pub fn host_compiler(&self, runner: &Runner) -> Result<Arc<String>> {
+        self.host_compiler.get((), || self.driver(runner).host_compiler(&Arguments::default()))
+    }
+
+    /// Ends the tools that this thread keeps ready, and removes their folder.
+    pub fn rest() {
+        BENCH.take();
+    }
+
+    fn plan(&self, runner: &Runner, arguments: &Arguments, workspace: &Workspace) -> Result<Arc<Plan>> {
+        self.plans.get(arguments.clone(), || self.driver(runner).plan(arguments, workspace.path(), workspace))
+    }
+
+    fn run_plan(
+        &self,
+        runner: &Runner,
+        bench: &mut Bench,
+        case: &Case,
+        arguments: &Arguments,
+        extent: &Extent,
+    ) -> Result<Compiled> {
+        let folder = bench.workspace.path().to_owned();
+        if case.recipe.nvrtc {
+            let process = Process::new(nvrtc::command(self.driver(runner), arguments)?, &folder);
+            let outcome = bench.run(runner, process, arguments.sources().next())?;
+            return judge(runner, outcome, &folder, arguments, &|| Ok(Plan::default()));
+        }
+        let plan = self.plan(runner, arguments, &bench.workspace)?;
+        let last = plan.steps.iter().rposition(|step| step.stage.is_some() && step.stage == extent.last_stage);
+        let steps = &plan.steps[..last.map_or(plan.steps.len(), |last| last + 1)];
+        let compiles_host_code = steps.iter().any(|step| step.stage == Some(Stage::Host));
+        let mut compiled = Compiled::default();
+        for step in steps {
+            let source = case.sources.iter().find(|source| step.stage.is_none() && step.argv.contains(&source.name));
+            if let (Some(source), Some(output)) =
+                (source.filter(|source| !source.text.contains("#include \"")), step.output())
+            {
+                bench
+                    .workspace
+                    .write(output, self.preprocess(runner, &plan, step, source, extent, compiles_host_code)?)?;
+                continue;
+            }
+            let mut argv = step.argv.clone();
+            if extent.first_error_only && matches!(step.stage, Some(Stage::Cudafe | Stage::Cicc)) {
+                argv.splice(1..1, ["--error_limit".into(), "1".into()]);
+            }
+            let ptx = step
+                .input()
+                .filter(|_| step.stage == Some(Stage::Ptxas))
+                .map(|input| read_text(&folder.join(input)))
+                .transpose()?;
+            let is_final = std::ptr::eq(step, &steps[steps.len() - 1]) && case.recipe.steps.len() == 1;
+            let key = ptx
+                .as_ref()
+                .filter(|_| is_final)
+                .map(|ptx| xxhash_rust::xxh3::xxh3_128(format!("{argv:?}{:?}{ptx}", runner.limits).as_bytes()));
+            let result = match key.and_then(|key| self.assembled.lock().get(&key).cloned()) {
+                Some(known) => known,
+                None => {
+                    let outcome = bench.run(runner, plan.process(argv, &folder), step.input())?;
+                    let mut result = judge(runner, outcome, &folder, arguments, &|| Ok(plan.clone()))?;
+                    if let Some(key) = key {
+                        result.cubin = step.output().and_then(|output| std::fs::read(folder.join(output)).ok());
+                        self.assembled.lock().put(key, Compiled { cpu: Default::default(), ..result.clone() });
+                    }
+                    result
+                }
+            };
+            if !compiled.then(Compiled { ptx, ..result }) {
+                break;
+            }
+        }
+        Ok(compiled)
+    }
+
+    fn preprocess(
+        &self,
+        runner: &Runner,
+        plan: &Plan,
+        step: &Step,
+        source: &Source,
+        extent: &Extent,
+        for_host_code: bool,
+    ) -> Result<String> {
+        const HEADERS: &str = "headers.cu";
+        const PREPROCESSED: &str = "headers.ii";
+        let (own_includes, text) = split_includes(&source.text);
+        let includes = extent.includes.clone().unwrap_or(own_includes);
+        let rename = |word: &String| match word {
+            _ if *word == source.name => HEADERS.into(),
+            _ if Some(word.as_str()) == step.output() => PREPROCESSED.into(),
+            _ => word.clone(),
+        };
+        let argv: Vec<String> = step.argv.iter().map(rename).chain(["-dD".into()]).collect();
+        let prelude = self.preludes.get((argv.clone(), includes.clone()), || {
+            let workspace = Workspace::new()?;
+            workspace.write(HEADERS, includes)?;
+            let outcome = runner.with_limits(Default::default()).run(&plan.process(argv, workspace.path()))?;
+            if outcome.status != 0 {
+                bail!(Refused(outcome.output));
+            }
+            Ok(Prelude::new(&read_text(&workspace.path().join(PREPROCESSED))?))
+        })?;
+        Ok(prelude.prepend(&source.name, &text, for_host_code))
+    }
+}
+
+fn lru<K: Hash + Eq, V>(capacity: usize) -> LruCache<K, V> {
+    LruCache::new(NonZeroUsize::new(capacity).unwrap_or(NonZeroUsize::MIN))
+}
+
+/// Makes each value once, while threads that want other values go on.
+struct Cache<K, V>(Mutex<LruCache<K, Slot<V>>>);
+type Slot<V> = Arc<Mutex<Option<Arc<V>>>>;
+
+impl<K: Hash + Eq, V> Cache<K, V> {
+    fn new(capacity: usize) -> Self {
+        Self(Mutex::new(lru(capacity)))
+    }
+
+    fn get(&self, key: K, make: impl FnOnce() -> Result<V>) -> Result<Arc<V>> {
+        let slot = self.0.lock().get_or_insert(key, Slot::default).clone();
+        let mut slot = slot.lock();
+        match &*slot {
+            Some(value) => Ok(value.clone()),
+            None => Ok(slot.insert(Arc::new(make()?)).clone()),
+        }
+    }
+}
+
+thread_local! {
+    static BENCH: RefCell<Option<Bench>> = const { RefCell::new(None) };
+}
+
+/// A thread's folder, and the tools that stand ready in it.
+struct Bench {
+    /// A command is noted when it first runs, and gets a snapshot when it comes again.
+    snapshots: LruCache<Process, Readiness>,
+    workspace: Workspace,
+    is_confined: bool,
+}
+
+enum Readiness {
+    SeenOnce,
+    Ready(Box<Snapshot>),
+    CannotBeForked,
+}
+
+impl Bench {
+    fn with<T>(runner: &Runner, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let is_confined = runner.confinement.is_some();
+        let mut bench = match BENCH.take().filter(|bench| bench.is_confined == is_confined) {
+            Some(bench) => bench,
+            None => Self { snapshots: lru(10), workspace: Workspace::new()?, is_confined },
+        };
+        // After an error the snapshots may be dead, so the bench is not put back.
+        let result = work(&mut bench)?;
+        bench.workspace.clear()?;
+        BENCH.set(Some(bench));
+        Ok(result)
+    }
+
+    fn run(&mut self, runner: &Runner, process: Process, input: Option<&str>) -> Result<Outcome> {
+        let Some(input) = input else { return runner.run(&process) };
+        let Some(readiness) = self.snapshots.get_mut(&process) else {
+            self.snapshots.put(process.clone(), Readiness::SeenOnce);
+            return runner.run(&process);
+        };
+        if matches!(readiness, Readiness::SeenOnce) {
+            *readiness = Snapshot::take(runner, &process, input)?
+                .map_or(Readiness::CannotBeForked, |snapshot| Readiness::Ready(Box::new(snapshot)));
+        }
+        match readiness {
+            Readiness::Ready(snapshot) => snapshot.run(runner),
+            _ => runner.run(&process),
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! What a compile came to.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumIter, EnumString};
+
+use crate::toolkit::Arch;
+
+/// In the order in which they run.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display, EnumString, EnumIter,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Stage {
+    #[serde(rename = "cudafe++")]
+    #[strum(serialize = "cudafe++")]
+    Cudafe,
+    Cicc,
+    Ptxas,
+    Fatbinary,
+    Host,
+    Nvlink,
+    Nvrtc,
+    Program,
+}
+
+impl Stage {
+    /// The stage that an executable of this name performs. Shells and nvcc itself only pass on a failure.
+    pub fn of_tool(name: &str) -> Option<Self> {
+        let is_host = |host: &&str| name.split('-').any(|part| part == *host);
+        match name {
+            super::nvrtc::TOOL => Some(Self::Nvrtc),
+            "cudafe++" | "cicc" | "ptxas" | "nvlink" | "fatbinary" => name.parse().ok(),
+            _ => ["cc1plus", "cc1", "gcc", "g++", "cc", "c++", "clang", "clang++", "nvc++", "icpx"]
+                .iter()
+                .any(is_host)
+                .then_some(Self::Host),
+        }
+    }
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display, EnumString, EnumIter,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Kind {
+    Signal,
+    InternalError,
+    Hang,
+    OutOfMemory,
+    BadOutput,
+    WrongCode,
+}
+
+impl Kind {
+    /// Whether the failure is that of reaching a limit, and so as slow to see as the limit is high.
+    pub fn is_exhaustion(self) -> bool {
+        matches!(self, Self::Hang | Self::OutOfMemory)
+    }
+}
+
+/// When a program crashed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Phase {
+    BeforeMain,
+    Main,
+    AtExit,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failure {
+    /// A hash of the signature.
+    pub id: String,
+    pub stage: Stage,
+    pub kind: Kind,
+    pub title: String,
+    /// The part of the signature that holds across releases: no offsets and no line numbers.
+    pub symptom: String,
+    /// The rest of the signature, where the symptom alone does not identify the bug.
+    pub frames: Vec<String>,
+    /// Text that the compiler prints for this failure, if it prints any.
+    pub marker: Option<String>,
+    /// What the failing tool was compiling for.
+    pub arch: Option<Arch>,
+    pub status: i32,
+    pub stack: Vec<String>,
+    /// Whether ordinary errors came with it.
+    pub after_errors: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub phase: Option<Phase>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Pass,
+    /// An ordinary error.
+    Rejected,
+    Finding(Box<Failure>),
+}
+
+impl Verdict {
+    pub fn failure(&self) -> Option<&Failure> {
+        if let Self::Finding(failure) = self { Some(failure) } else { None }
+    }
+
+    pub fn is(&self, failure: &Failure) -> bool {
+        self.failure().is_some_and(|found| found.id == failure.id)
+    }
+
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Rejected => "rejected",
+            Self::Finding(_) => "finding",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Compiled {
+    pub verdict: Verdict,
+    /// All that the tools printed.
+    pub output: String,
+    /// What ptxas was given, if it came to that.
+    pub ptx: Option<String>,
+    /// The `.cubin` that the command wrote, if any.
+    pub cubin: Option<Vec<u8>>,
+    pub cpu: Duration,
+}
+
+impl Default for Compiled {
+    fn default() -> Self {
+        Self { verdict: Verdict::Pass, output: String::new(), ptx: None, cubin: None, cpu: Duration::ZERO }
+    }
+}
+
+impl Compiled {
+    /// Adds the next step of a build, and says whether the build goes on.
+    pub(super) fn then(&mut self, step: Self) -> bool {
+        self.output.push_str(&step.output);
+        self.cpu += step.cpu;
+        self.verdict = step.verdict;
+        self.ptx = step.ptx.or(self.ptx.take());
+        self.cubin = step.cubin.or(self.cubin.take());
+        self.verdict == Verdict::Pass
+    }
+}

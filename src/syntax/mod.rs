@@ -1,0 +1,27 @@
+//! C++/CUDA and PTX text as tokens, brackets and declarations.
+//!
+//! Nothing here knows types or scopes, so every answer is a guess that a compiler checks later.
+//! In return it takes any text, and a million tokens in a fraction of a second.
+
+mod brackets;
+mod conditions;
+mod items;
+mod lexer;
+mod preprocessed;
+mod print;
+mod slice;
+mod statements;
+mod token;
+mod tree;
+mod usage;
+pub mod words;
+
+pub use brackets::{MAX_NESTING, check_nesting};
+pub use items::{Item, ItemKind};
+pub use lexer::{count_tokens, lex, lex_cpp, pieces};
+pub use preprocessed::{Preprocessed, without_known_declarations};
+pub use print::{Layout, Printed, print, print_files, spell};
+pub use slice::Slicer;
+pub use statements::{Statement, StatementKind};
+pub use token::{Language, Source, Span, Token, TokenKind};
+pub use tree::{Parameter, Tree};

@@ -1,0 +1,109 @@
+//! Reads the preprocessor's output: what nvcc put in front, what came from libraries, what is the user's.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use rustc_hash::FxHashSet;
+
+use super::{ItemKind, Language, Token, TokenKind, Tree, lex_cpp};
+
+/// nvcc includes this header by itself, so a file given back to it must not repeat the text.
+const IMPLICIT_HEADER: &str = "cuda_runtime.h";
+
+pub struct Preprocessed {
+    /// What the implicit header expanded to.
+    pub implicit: Vec<Token>,
+    pub body: Vec<Token>,
+}
+
+impl Preprocessed {
+    /// `is_library` says whether a file that is no system header is still not the user's own.
+    pub fn parse(text: &str, is_library: impl Fn(&str) -> bool) -> Self {
+        static MARKER: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r#"^#\s*(?:line\s+)?\d+(?:\s+"(.*)"([ \d]*))?$"#).expect("a valid pattern"));
+        let mut parts = Self { implicit: Vec::new(), body: Vec::new() };
+        // For each open include, whether it is a library's. A marker without a flag only moves the
+        // line, or marks a system macro expanded in the user's file.
+        let mut includes: Vec<bool> = Vec::new();
+        let mut implicit_depth = None;
+        for token in lex_cpp(text) {
+            let marker = (token.kind == TokenKind::Directive).then(|| MARKER.captures(&token.text)).flatten();
+            let Some(marker) = marker else {
+                let part = if implicit_depth.is_some() { &mut parts.implicit } else { &mut parts.body };
+                part.push(Token { library: includes.last() == Some(&true), ..token });
+                continue;
+            };
+            let [file, flags] = [1, 2].map(|group| marker.get(group).map_or("", |found| found.as_str()));
+            if flags.contains('1') {
+                if implicit_depth.is_none()
+                    && parts.implicit.is_empty()
+                    && file.rsplit('/').next() == Some(IMPLICIT_HEADER)
+                {
+                    implicit_depth = Some(includes.len());
+                }
+                includes.push(flags.contains('3') || is_library(file));
+            } else if flags.contains('2') {
+                includes.pop();
+                implicit_depth = implicit_depth.filter(|&depth| depth < includes.len());
+            }
+        }
+        parts.body = with_cuda_keywords(parts.body);
+        parts
+    }
+}
+
+/// Spells `__attribute__((device))` as `__device__` again.
+fn with_cuda_keywords(tokens: Vec<Token>) -> Vec<Token> {
+    const SPACES: [&str; 7] = ["device", "host", "global", "shared", "constant", "managed", "grid_constant"];
+    let mut restored: Vec<Token> = Vec::with_capacity(tokens.len());
+    for token in tokens {
+        restored.push(token);
+        if let [.., attribute, open, _, space, _, close] = restored.as_slice()
+            && close.is(")")
+            && open.is("(")
+            && attribute.is("__attribute__")
+            && SPACES.contains(&space.text.as_str())
+        {
+            let keyword = Token { text: format!("__{}__", space.text).into(), space_after: true, ..attribute.clone() };
+            restored.truncate(restored.len() - 6);
+            restored.push(keyword);
+        }
+    }
+    restored
+}
+
+/// For preprocessed text that has lost its line markers: drops the declarations that `known` has too.
+pub fn without_known_declarations(tokens: Vec<Token>, known: Vec<Token>) -> Vec<Token> {
+    let [tree, known] = [tokens, with_cuda_keywords(known)].map(|tokens| Tree::new(tokens, Language::Cpp));
+    let spellings = |tree: &Tree| -> Vec<_> {
+        let outermost = tree
+            .items
+            .iter()
+            .filter(|item| item.kind != ItemKind::Namespace && !item.is_local && tree.class_of(item).is_none());
+        outermost
+            .map(|item| (item.span.clone(), item.span.clone().map(|at| tree.text(at)).collect::<String>()))
+            .collect()
+    };
+    let known: FxHashSet<String> = spellings(&known).into_iter().map(|(_, spelling)| spelling).collect();
+    let mut keep = vec![true; tree.tokens.len()];
+    for (span, _) in spellings(&tree).into_iter().filter(|(_, spelling)| known.contains(spelling)) {
+        keep[span].fill(false);
+    }
+    tree.tokens.into_iter().zip(keep).filter_map(|(token, keep)| keep.then_some(token)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::syntax::spell;
+
+    #[test]
+    fn text_is_divided_by_its_origin() {
+        let text = "# 1 \"/t/cuda_runtime.h\" 1\nint a;\n# 1 \"/s/b.h\" 1 3\nint b;\n# 2 \"/t/cuda_runtime.h\" 2\n\
+                    # 0 \"<command-line>\" 2\n# 1 \"/s/c.h\" 1 3\nint c;\n# 2 \"u.cu\" 2\n__attribute__((device)) int d;";
+        let parts = Preprocessed::parse(text, |_| false);
+        assert_eq!(spell(&parts.implicit), "int a; int b;");
+        assert_eq!(spell(&parts.body), "int c; __device__ int d;");
+        assert_eq!(parts.body.iter().filter(|token| token.library).count(), 3);
+    }
+}
