@@ -1,0 +1,301 @@
+//! Generates the programs of one batch, compiles them, and confirms what fails.
+
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use arbitrary::Unstructured;
+use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::job::Hit;
+use super::{Batch, BatchResult, Worker, features};
+use crate::compile::{
+    Arguments, Case, Compiled, Extent, Failure, FastPath, Interrupted, Runner, Stage, Verdict, cpu_time,
+};
+use crate::generate::{Class, Derivation, Generator, Program, RuleKey, Setup, Target, seeded_bytes};
+use crate::store::{Input, Seed};
+use crate::syntax::Source;
+use crate::triage::wrong_code::{Checker, Comparison};
+use crate::triage::{Lab, Validity};
+
+/// Of the limits: a program that passes this is a suspect, to be confirmed under the whole.
+const SUSPECT_SHARE: f64 = 0.06;
+/// Confirming a hang takes as long as 500 programs, so it gets no more than this share of the CPU time.
+const SLOW_SHARE: f64 = 0.04;
+/// A batch with this many slow programs has a slow setup, and ends.
+const MOST_SLOW_PROGRAMS: usize = 2;
+const MOST_SEEDS: usize = 8;
+/// Past this, what has been seen is forgotten, which bounds memory.
+const MOST_FEATURES: usize = 1 << 20;
+/// Of 100 programs.
+const MUTANT_SHARE: u8 = 30;
+/// Of 100 programs, by whether nvcc writes host code for them. The host compiler triples a program's cost.
+const HOST_SHARE: [u8; 2] = [2, 40];
+
+/// One generated program, compiled.
+pub struct Trial {
+    pub compiled: Compiled,
+    pub validity: Validity,
+}
+
+/// Compiles a program of this setup as a campaign does.
+pub fn trial(fast: &FastPath, runner: &Runner, setup: &Setup, program: &Program, through_host: bool) -> Result<Trial> {
+    let last_stage = match setup.target {
+        Target::Linked => Stage::Nvlink,
+        _ if through_host => Stage::Host,
+        _ => Stage::Ptxas,
+    };
+    let is_invalid = program.class == Class::Invalid;
+    let extent =
+        Extent { last_stage: Some(last_stage), first_error_only: false, includes: Some(setup.include_lines()) };
+    let compiled = fast.compile(&runner.with_limits(runner.limits.scaled(SUSPECT_SHARE)), &program.case, &extent)?;
+    Ok(Trial { compiled, validity: if is_invalid { Validity::Invalid } else { Validity::Valid } })
+}
+
+/// The newest that the toolkit takes, which is the one that it writes.
+pub fn ptx_version(fast: &FastPath, runner: &Runner) -> Result<String> {
+    let compiled = fast.driver(runner).compile(&Case::new(vec![Source::new("empty.cu", "")], ["-ptx"]))?;
+    let version = compiled.ptx.as_deref().and_then(|ptx| ptx.lines().find_map(|line| line.strip_prefix(".version ")));
+    Ok(version.with_context(|| format!("nvcc wrote no PTX for an empty file:\n{}", compiled.output))?.to_owned())
+}
+
+struct Run<'a> {
+    worker: &'a Worker,
+    lab: Lab<'a>,
+    batch: &'a Batch,
+    generator: Generator<'a>,
+    known: FxHashSet<String>,
+    parents: Vec<Derivation>,
+    rules: FxHashMap<RuleKey, (u64, u64)>,
+    result: BatchResult,
+}
+
+impl Worker {
+    /// A batch that is stopped gives what it has so far.
+    pub(super) fn fuzz(&self, lab: Lab, batch: &Batch) -> Result<BatchResult> {
+        let setup = self.setup(lab, batch)?;
+        let generator = Generator::new(&self.grammar, &setup, &batch.options);
+        let (known, parents) = (batch.known.iter().cloned().collect(), batch.parents.clone());
+        let mut run = Run {
+            worker: self,
+            lab,
+            batch,
+            generator,
+            known,
+            parents,
+            rules: FxHashMap::default(),
+            result: BatchResult::default(),
+        };
+        for position in 1..=batch.programs {
+            match run.try_program(&mut Unstructured::new(&seeded_bytes(batch_seed(batch), position))) {
+                Err(error) if error.is::<Interrupted>() => break,
+                tried => tried?,
+            }
+            if run.result.hits.iter().filter(|hit| hit.is_slow).count() >= MOST_SLOW_PROGRAMS {
+                break;
+            }
+        }
+        Ok(BatchResult {
+            rules: run.rules.into_iter().map(|(key, (uses, rejected))| (key, uses, rejected)).collect(),
+            ..run.result
+        })
+    }
+
+    fn setup(&self, lab: Lab, batch: &Batch) -> Result<Setup> {
+        let (target, arch) = match (batch.target, &self.device) {
+            (Target::DefinedOnGpu, None) => (Target::Cuda, batch.arch),
+            // Half keep to rules with a host meaning, so that the host can vouch for them.
+            (Target::DefinedOnGpu, Some(device)) => {
+                (if batch.index.is_multiple_of(2) { Target::Defined } else { batch.target }, device.arch())
+            }
+            (target, _) => (target, batch.arch),
+        };
+        let mut setup = Setup::choose(
+            &self.grammar,
+            target,
+            batch.toolkit,
+            arch,
+            &mut Unstructured::new(&seeded_bytes(batch_seed(batch), 0)),
+        )?;
+        if let Some(file) = &batch.corpus_file {
+            let own = |flag: &crate::compile::Argument| file.flags.has(&flag.name);
+            setup.flags = [
+                Arguments::parse(setup.flags).without(own).words(),
+                file.flags.without(|flag| flag.is_target()).words(),
+            ]
+            .concat();
+            setup.arch = file.flags.architectures().first().map_or(arch, |&least| least.max(arch));
+            setup.headers.clear();
+        }
+        setup.flags.extend(batch.extra_flags.iter().cloned());
+        if target == Target::Ptx {
+            let known = self.memory.lock().ptx_versions.get(&batch.toolkit).cloned();
+            setup.ptx_version = known.map_or_else(|| ptx_version(lab.fast, lab.runner), Ok)?;
+            self.memory.lock().ptx_versions.insert(batch.toolkit, setup.ptx_version.clone());
+        }
+        Ok(setup)
+    }
+}
+
+fn batch_seed(batch: &Batch) -> u64 {
+    xxhash_rust::xxh3::xxh3_64_with_seed(&batch.index.to_le_bytes(), batch.seed)
+}
+
+impl Run<'_> {
+    fn try_program(&mut self, bytes: &mut Unstructured) -> Result<()> {
+        let setup = self.generator.setup;
+        if let Some(file) = &self.batch.corpus_file {
+            let Ok(text) = file.mutated(&self.generator, bytes) else { return Ok(()) };
+            let case =
+                Case::new(vec![Source::new("case.cu", text)], ["-c".to_owned()].into_iter().chain(setup.options()));
+            let runner = self.lab.runner.with_limits(self.lab.runner.limits.scaled(4.0 * SUSPECT_SHARE));
+            let compiled = self.lab.fast.compile(
+                &runner,
+                &case,
+                &Extent { last_stage: Some(Stage::Ptxas), ..Extent::default() },
+            )?;
+            return self.count(&case, &Trial { compiled, validity: Validity::Unknown }, None);
+        }
+        let (started, host_roll) = (Instant::now(), bytes.int_in_range(0..=99)?);
+        let program = match self.parents.is_empty() || bytes.int_in_range(0..=99)? >= MUTANT_SHARE {
+            true => self.generator.generate(bytes),
+            false => {
+                let (parent, donor) = (bytes.choose(&self.parents)?, bytes.choose(&self.parents)?);
+                self.generator.replay(&parent.mutated(donor, self.generator.grammar, bytes)?, bytes)
+            }
+        };
+        self.result.totals.generation_seconds += started.elapsed().as_secs_f64();
+        let Ok(program) = program else { return Ok(()) };
+        if let (Target::Defined | Target::DefinedOnGpu, Some(device)) = (setup.target, &self.worker.device) {
+            return self.compare_values(&Checker::new(self.lab, &**device), &program);
+        }
+        let trial = trial(
+            self.lab.fast,
+            self.lab.runner,
+            setup,
+            &program,
+            host_roll < HOST_SHARE[usize::from(program.reaches_host)],
+        )?;
+        self.count(&program.case, &trial, Some(&program))
+    }
+
+    fn compare_values(&mut self, checker: &Checker, program: &Program) -> Result<()> {
+        match checker.compare(program)? {
+            Comparison::NotBuilt(case, compiled) => {
+                return self.count(&case, &Trial { compiled, validity: Validity::Valid }, Some(program));
+            }
+            Comparison::Agree => {}
+            Comparison::Differ(mismatch) => {
+                if let Some(analysis) = checker.investigate(&self.generator, program, &mismatch)? {
+                    let seed = Some(Seed { target: self.batch.target, derivation: program.derivation.clone() });
+                    self.result.hits.push(Hit {
+                        signature: Some(analysis.failure.id.clone()),
+                        input: None,
+                        seed,
+                        is_slow: false,
+                    });
+                    self.result.discoveries.push(analysis);
+                }
+            }
+        }
+        self.result.totals.ran_on_gpu += 1;
+        self.result.totals.compiles += checker.builds() as u64 - 1;
+        self.count(&program.case, &Trial { compiled: Compiled::default(), validity: Validity::Valid }, Some(program))
+    }
+
+    fn count(&mut self, case: &Case, trial: &Trial, program: Option<&Program>) -> Result<()> {
+        let (verdict, totals) = (&trial.compiled.verdict, &mut self.result.totals);
+        let (is_rejected, is_valid) =
+            (u64::from(*verdict == Verdict::Rejected), u64::from(trial.validity == Validity::Valid));
+        totals.programs += 1;
+        totals.compiles += 1;
+        totals.accepted += u64::from(*verdict == Verdict::Pass);
+        totals.rejected += is_rejected;
+        totals.valid_programs += is_valid;
+        totals.valid_rejected += is_valid * is_rejected;
+        for key in program.iter().flat_map(|program| program.derivation.rules()) {
+            let (uses, rejected) = self.rules.entry(key).or_default();
+            (*uses, *rejected) = (*uses + 1, *rejected + is_valid * is_rejected);
+        }
+        if is_valid * is_rejected == 1 {
+            tracing::debug!(
+                "rejected:\n{}\n{}",
+                trial.compiled.output,
+                case.sources.iter().map(|source| &source.text).join("\n")
+            );
+        }
+        let seed = program.map(|program| Seed { target: self.batch.target, derivation: program.derivation.clone() });
+        match verdict {
+            Verdict::Finding(failure) => self.count_failure(case, failure, trial.validity, seed)?,
+            Verdict::Pass if self.batch.feedback && self.is_new(&trial.compiled) => {
+                self.parents.extend(seed.iter().map(|seed| seed.derivation.clone()));
+                self.result.seeds.extend(seed.filter(|_| self.result.seeds.len() < MOST_SEEDS));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn is_new(&self, compiled: &Compiled) -> bool {
+        let (features, seen) = (features(compiled), &mut self.worker.memory.lock().features);
+        if seen.len() > MOST_FEATURES {
+            seen.clear();
+        }
+        let before = seen.len();
+        seen.extend(features);
+        seen.len() > before
+    }
+
+    fn count_failure(&mut self, case: &Case, failure: &Failure, validity: Validity, seed: Option<Seed>) -> Result<()> {
+        let validity = if failure.after_errors { Validity::Invalid } else { validity };
+        let remembered = self.worker.memory.lock().confirmed.get(&failure.id).cloned();
+        let signature = match remembered {
+            _ if self.known.contains(&failure.id) => Some(failure.id.clone()),
+            Some(real) if real.as_ref().is_none_or(|real| self.known.contains(real)) => real,
+            _ => self.confirm(case, failure, validity)?,
+        };
+        let is_slow = failure.kind.is_exhaustion();
+        // A slow program has not been shown to hang, so it is not kept as an input.
+        let input = Some(Input { case: case.clone(), toolkit: self.batch.toolkit, validity })
+            .filter(|_| !is_slow && signature.as_ref() == Some(&failure.id));
+        if signature.is_some() || is_slow {
+            self.result.hits.push(Hit { signature, input, seed, is_slow });
+        }
+        Ok(())
+    }
+
+    /// The signature under the real command, if that fails.
+    fn confirm(&mut self, case: &Case, failure: &Failure, validity: Validity) -> Result<Option<String>> {
+        let is_slow = failure.kind.is_exhaustion();
+        if is_slow {
+            let spent = &mut self.worker.memory.lock().cpu_on_slow_programs;
+            if *spent + self.lab.runner.limits.cpu > cpu_time().mul_f64(SLOW_SHARE) {
+                return Ok(None);
+            }
+            *spent += self.lab.runner.limits.cpu;
+        }
+        // What nvcc does too is nvcc's bug, whichever program met it first.
+        let through_nvcc = case
+            .recipe
+            .nvrtc
+            .then(|| case.with_recipe(crate::compile::Recipe::of(case.recipe.steps[0].with_mode("-c"))));
+        let mut signature = None;
+        for case in through_nvcc.iter().chain([case]) {
+            let Some(confirmed) = self.lab.confirm(case)? else { continue };
+            if self.known.insert(confirmed.failure.id.clone()) {
+                self.result.discoveries.push(self.lab.describe(case.clone(), &confirmed, validity)?);
+            }
+            signature = Some(confirmed.failure.id);
+            break;
+        }
+        if signature.is_none() && !is_slow {
+            tracing::debug!(
+                "not confirmed: {}\n{}",
+                failure.title,
+                case.sources.iter().map(|source| &source.text).join("\n")
+            );
+        }
+        self.worker.memory.lock().confirmed.insert(failure.id.clone(), signature.clone());
+        Ok(signature)
+    }
+}

@@ -1,0 +1,108 @@
+//! The work that a coordinator hands out, and what comes back.
+
+use serde::{Deserialize, Serialize};
+
+use crate::compile::Case;
+use crate::generate::{CorpusFile, Derivation, Options, RuleKey, Target};
+use crate::store::{Input, Seed, SubmissionOutcome, Totals};
+use crate::toolkit::{Arch, Version};
+use crate::triage::Analysis;
+
+/// Most urgent first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display, strum::EnumIter)]
+#[strum(serialize_all = "lowercase")]
+pub enum Priority {
+    Submission,
+    Minimize,
+    Fuzz,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Job {
+    Submission { id: String, toolkit: Version, case: Case },
+    Minimize { id: String, input: Input },
+    Fuzz(Box<Batch>),
+}
+
+impl Job {
+    /// Names the job, so that a result that comes twice is counted once.
+    pub fn ticket(&self) -> String {
+        match self {
+            Self::Submission { id, .. } | Self::Minimize { id, .. } => format!("{}-{id}", self.priority()),
+            Self::Fuzz(batch) => format!("{}-{}-{}", self.priority(), batch.seed, batch.index),
+        }
+    }
+
+    pub fn priority(&self) -> Priority {
+        match self {
+            Self::Submission { .. } => Priority::Submission,
+            Self::Minimize { .. } => Priority::Minimize,
+            Self::Fuzz(_) => Priority::Fuzz,
+        }
+    }
+
+    pub fn toolkit(&self) -> Version {
+        match self {
+            Self::Submission { toolkit, .. } => *toolkit,
+            Self::Minimize { input, .. } => input.toolkit,
+            Self::Fuzz(batch) => batch.toolkit,
+        }
+    }
+}
+
+/// A range of programs that share an architecture and flags.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Batch {
+    pub seed: u64,
+    pub index: u64,
+    pub programs: u64,
+    pub toolkit: Version,
+    pub target: Target,
+    pub arch: Arch,
+    pub extra_flags: Vec<String>,
+    pub options: Options,
+    pub feedback: bool,
+    /// Derivations to mutate.
+    pub parents: Vec<Derivation>,
+    /// If there is one, the programs are its mutants.
+    pub corpus_file: Option<CorpusFile>,
+    /// Signatures that need no confirming.
+    pub known: Vec<String>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct BatchResult {
+    pub totals: Totals,
+    /// For each rule, the programs that used it and how many of them were rejected.
+    pub rules: Vec<(RuleKey, u64, u64)>,
+    pub hits: Vec<Hit>,
+    /// Confirmed, and not among the batch's known signatures.
+    pub discoveries: Vec<Analysis>,
+    /// Derivations that showed something new.
+    pub seeds: Vec<Seed>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Hit {
+    /// `None` for a program that was slow but finished.
+    pub signature: Option<String>,
+    pub input: Option<Input>,
+    pub seed: Option<Seed>,
+    /// It ran into a limit, and so cost as much as dozens of others.
+    pub is_slow: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum JobResult {
+    Submission {
+        outcome: SubmissionOutcome,
+        others: Vec<Analysis>,
+    },
+    Minimized {
+        analysis: Box<Analysis>,
+        others: Vec<Analysis>,
+    },
+    Fuzzed(BatchResult),
+    /// The job cannot be done, and trying again would not help.
+    Failed(String),
+}

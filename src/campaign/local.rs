@@ -1,0 +1,116 @@
+//! Workers in the coordinator's own process.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use strum::IntoEnumIterator;
+use tokio::task::{JoinSet, spawn_blocking};
+
+use super::{Coordinator, JobResult, Priority, Worker};
+use crate::compile::{DiskFull, Stop};
+use crate::minimize::{Observer, Progress};
+
+const IDLE_POLL: Duration = Duration::from_millis(200);
+const DISK_FULL_PAUSE: Duration = Duration::from_secs(5);
+/// So many batches failing in a row means that the machine or the toolkit is broken.
+const MOST_FAILED_BATCHES: u32 = 10;
+
+/// Fuzzes until `fuzzing` stops, finishes the jobs that wait, and returns. `stop` ends everything at once.
+pub async fn run_workers(coordinator: Arc<Coordinator>, worker: Arc<Worker>, fuzzing: Stop, stop: Stop) -> Result<()> {
+    let stop = stop.within(None);
+    let mut slots = JoinSet::new();
+    for _ in 0..worker.slots {
+        slots.spawn(run_slot(Arc::new(Slot {
+            coordinator: coordinator.clone(),
+            worker: worker.clone(),
+            fuzzing: fuzzing.or(&stop),
+            stop: stop.clone(),
+        })));
+    }
+    let mut outcome = Ok(());
+    while let Some(ended) = slots.join_next().await {
+        if let Err(error) = ended? {
+            stop.request();
+            outcome = outcome.and(Err(error));
+        }
+    }
+    outcome.and(coordinator.save())
+}
+
+struct Slot {
+    coordinator: Arc<Coordinator>,
+    worker: Arc<Worker>,
+    fuzzing: Stop,
+    stop: Stop,
+}
+
+enum Turn {
+    Worked,
+    BatchFailed(String),
+    Wait(Duration),
+}
+
+async fn run_slot(slot: Arc<Slot>) -> Result<()> {
+    let mut failed_batches = 0;
+    while !slot.stop.is_requested() {
+        let turn = slot.clone();
+        match spawn_blocking(move || turn.take_turn()).await?? {
+            Turn::Worked => failed_batches = 0,
+            Turn::BatchFailed(reason) if failed_batches == MOST_FAILED_BATCHES => bail!("every batch fails: {reason}"),
+            Turn::BatchFailed(_) => failed_batches += 1,
+            Turn::Wait(_) if slot.fuzzing.is_requested() => break,
+            Turn::Wait(time) => drop(tokio::time::timeout(time, slot.stop.requested()).await),
+        }
+    }
+    Ok(())
+}
+
+impl Slot {
+    fn take_turn(&self) -> Result<Turn> {
+        let status = self.worker.status("local".into());
+        self.coordinator.note_worker(status.clone());
+        let priorities =
+            Priority::iter().filter(|priority| *priority != Priority::Fuzz || !self.fuzzing.is_requested());
+        let job = priorities
+            .map(|priority| self.coordinator.next_job(priority, &status.toolkits, status.has_gpu))
+            .find_map(Result::transpose);
+        let Some(job) = job.transpose()? else { return Ok(Turn::Wait(IDLE_POLL)) };
+        let (ticket, is_batch) = (job.ticket(), job.priority() == Priority::Fuzz);
+        match self.worker.execute(
+            &job,
+            if is_batch { &self.fuzzing } else { &self.stop },
+            &Reporter { slot: self, ticket: &ticket },
+        ) {
+            Ok(result) => {
+                let turn = if let (JobResult::Failed(reason), true) = (&result, is_batch) {
+                    Turn::BatchFailed(reason.clone())
+                } else {
+                    Turn::Worked
+                };
+                self.coordinator.complete(&ticket, result, self.worker.take_cpu_seconds())?;
+                Ok(turn)
+            }
+            Err(error) => {
+                self.coordinator.release(&ticket);
+                if !error.is::<DiskFull>() {
+                    return Ok(Turn::Worked);
+                }
+                tracing::warn!("paused: {error}");
+                Ok(Turn::Wait(DISK_FULL_PAUSE))
+            }
+        }
+    }
+}
+
+struct Reporter<'a> {
+    slot: &'a Slot,
+    ticket: &'a str,
+}
+
+impl Observer for Reporter<'_> {
+    fn tested(&self, progress: Progress) {
+        self.slot.coordinator.note_worker(self.slot.worker.status("local".into()));
+        self.slot.coordinator.note_progress(self.ticket, progress);
+    }
+}

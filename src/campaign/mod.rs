@@ -1,0 +1,26 @@
+//! Schedules generation and minimization over workers, local or remote.
+//!
+//! The coordinator owns the store and hands out jobs. Workers keep nothing that cannot be lost, and
+//! run the same code on this machine and on others.
+
+mod batch;
+mod byte_target;
+mod coordinator;
+mod feedback;
+mod job;
+mod learning;
+mod local;
+mod planner;
+pub mod remote;
+mod settings;
+mod worker;
+
+pub use batch::{Trial, ptx_version, trial};
+pub use byte_target::ByteTarget;
+pub use coordinator::{Coordinator, Status, WorkerStatus};
+pub use feedback::features;
+pub use job::{Batch, BatchResult, Job, JobResult, Priority};
+pub use learning::RuleRow;
+pub use local::run_workers;
+pub use settings::{Aim, Settings, parse_duration};
+pub use worker::Worker;

@@ -1,0 +1,109 @@
+//! What a campaign tries, from the command line or from the service's file.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use bytesize::ByteSize;
+use serde::Deserialize;
+
+use crate::toolkit::Arch;
+
+/// A kind of batch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Aim {
+    /// CUDA C++ from the grammar
+    Cuda,
+    /// Mutants of ordinary .cu files
+    Corpus,
+    /// Several translation units, through nvlink
+    Link,
+    /// Whole PTX modules, straight into ptxas
+    Ptx,
+    /// CUDA C++ through NVRTC
+    Nvrtc,
+    /// Programs with one right answer, run on a GPU
+    WrongCode,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Settings {
+    /// Versions or paths; the toolkit found if there are none.
+    pub toolkits: Vec<String>,
+    /// All that a toolkit lists if there are none.
+    pub architectures: Vec<Arch>,
+    /// Added to every compile.
+    pub flags: Vec<String>,
+    /// All if there are none.
+    pub aims: Vec<Aim>,
+    pub jobs: usize,
+    pub niceness: i32,
+    /// For the state folder. Fuzzing pauses at it.
+    pub disk_budget: ByteSize,
+    /// Ids, or parts of titles, of bugs to count but not to announce or minimize.
+    pub ignore: Vec<String>,
+    pub grammars: Vec<PathBuf>,
+    pub corpora: Vec<PathBuf>,
+    /// Receives a POST for each new finding.
+    pub webhook: Option<String>,
+    pub fuzz: bool,
+    #[serde(skip)]
+    pub built_in_corpus: bool,
+    #[serde(skip)]
+    pub minimize: bool,
+    #[serde(skip)]
+    pub feedback: bool,
+    #[serde(skip)]
+    pub swarm: bool,
+    #[serde(skip)]
+    pub seed: Option<u64>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            toolkits: Vec::new(),
+            architectures: Vec::new(),
+            flags: Vec::new(),
+            aims: Vec::new(),
+            jobs: std::thread::available_parallelism().map_or(1, usize::from),
+            niceness: 10,
+            disk_budget: ByteSize::gib(2),
+            ignore: Vec::new(),
+            grammars: Vec::new(),
+            corpora: Vec::new(),
+            webhook: None,
+            fuzz: true,
+            built_in_corpus: true,
+            minimize: true,
+            feedback: true,
+            swarm: true,
+            seed: None,
+        }
+    }
+}
+
+/// `90`, `90s`, `1.5h`, `2 min`, `1h30m` or `1:30:00`.
+pub fn parse_duration(text: &str) -> Result<Duration> {
+    let clock = text.split(':').try_fold(0.0, |total, part| Some(total * 60.0 + part.trim().parse::<f64>().ok()?));
+    let duration = clock.map_or_else(
+        || humantime::parse_duration(&text.to_lowercase()).ok(),
+        |seconds| Duration::try_from_secs_f64(seconds).ok(),
+    );
+    duration.with_context(|| format!("`{text}` is not a duration such as 90s, 10m, 1.5h or 1:30:00"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_have_several_spellings() {
+        for text in ["5400", "5400s", "90m", "90M", "90 minutes", "1.5h", "1h30m", "1h 30min", "1:30:00"] {
+            assert_eq!(parse_duration(text).unwrap().as_secs(), 5400, "{text}");
+        }
+        assert!(parse_duration("-1").is_err() && parse_duration("soon").is_err());
+    }
+}

@@ -1,0 +1,157 @@
+//! Does jobs. All that it remembers only saves time.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+use parking_lot::Mutex;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Job, JobResult, WorkerStatus};
+use crate::compile::gpu::Device;
+use crate::compile::{Case, Confinement, DiskFull, FastPath, Interrupted, Runner, Stop, Verdict, Workspace, cpu_time};
+use crate::generate::Grammar;
+use crate::minimize::Observer;
+use crate::store::{Input, SubmissionOutcome};
+use crate::toolkit::{Toolkit, Version};
+use crate::triage::{Analysis, Lab, Validity};
+
+/// For reducing one finding, and one submission. What is reached by then is reported.
+const FINDING_TIME: Duration = Duration::from_secs(90);
+pub const SUBMISSION_TIME: Duration = Duration::from_secs(20 * 60);
+/// Confirming and the matrix come on top; a submission that outlasts even this gets no report.
+const SUBMISSION_HARD_LIMIT: Duration = Duration::from_secs(30 * 60);
+
+pub struct Worker {
+    pub grammar: Arc<Grammar>,
+    pub toolkits: Vec<Arc<FastPath>>,
+    pub device: Option<Arc<dyn Device>>,
+    pub slots: usize,
+    pub(super) memory: Mutex<Memory>,
+}
+
+#[derive(Default)]
+pub(super) struct Memory {
+    /// From the fast path's signature to that of the real command, or to none if that did not fail.
+    pub confirmed: FxHashMap<String, Option<String>>,
+    pub features: FxHashSet<u32>,
+    pub ptx_versions: FxHashMap<Version, String>,
+    pub cpu_on_slow_programs: Duration,
+    cpu_reported: Duration,
+}
+
+impl Worker {
+    pub fn new(grammar: Arc<Grammar>, toolkits: &[Toolkit], device: Option<Arc<dyn Device>>, slots: usize) -> Self {
+        Self {
+            grammar,
+            toolkits: toolkits.iter().cloned().map(FastPath::new).map(Arc::new).collect(),
+            device,
+            slots,
+            memory: Mutex::default(),
+        }
+    }
+
+    pub fn status(&self, name: String) -> WorkerStatus {
+        WorkerStatus {
+            name,
+            slots: self.slots,
+            toolkits: self.toolkits.iter().map(|fast| fast.toolkit.version).collect(),
+            has_gpu: self.device.is_some(),
+        }
+    }
+
+    /// The CPU seconds of this process and its children since the last call.
+    pub fn take_cpu_seconds(&self) -> f64 {
+        let mut memory = self.memory.lock();
+        let used = cpu_time();
+        used.saturating_sub(std::mem::replace(&mut memory.cpu_reported, used)).as_secs_f64()
+    }
+
+    /// Fails only if the job should be tried again: when stopped, or for lack of disk space.
+    pub fn execute(&self, job: &Job, stop: &Stop, observer: &dyn Observer) -> Result<JobResult> {
+        let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.attempt(job, stop, observer)));
+        FastPath::rest();
+        match result {
+            Ok(Ok(result)) => Ok(result),
+            Ok(Err(error)) if stop.is_requested() || error.is::<DiskFull>() => Err(error),
+            Ok(Err(error)) if error.is::<Interrupted>() => Ok(JobResult::Failed(format!(
+                "it took more than {}",
+                humantime::format_duration(SUBMISSION_HARD_LIMIT)
+            ))),
+            Ok(Err(error)) => Ok(JobResult::Failed(format!("{error:#}"))),
+            Err(_) => Ok(JobResult::Failed("ciccada itself failed on it".into())),
+        }
+    }
+
+    fn attempt(&self, job: &Job, stop: &Stop, observer: &dyn Observer) -> Result<JobResult> {
+        let fast = self
+            .toolkits
+            .iter()
+            .find(|fast| fast.toolkit.version == job.toolkit())
+            .with_context(|| format!("this worker lacks CUDA {}", job.toolkit()))?;
+        let runner = Runner { stop: stop.clone(), ..Runner::default() };
+        let lab = Lab { fast, matrix: &self.toolkits, runner: &runner, jobs: 1 };
+        match job {
+            Job::Fuzz(batch) => self.fuzz(lab, batch).map(JobResult::Fuzzed),
+            Job::Minimize { id, input } => minimize(lab, id, input, observer),
+            Job::Submission { case, .. } => {
+                let toolkits = self.toolkits.iter().map(|fast| fast.toolkit.clone()).collect_vec();
+                let confinement = Some(Arc::new(Confinement::new(&toolkits)?));
+                let runner =
+                    Runner { stop: stop.within(Some(SUBMISSION_HARD_LIMIT)), confinement, ..Runner::default() };
+                // Caches of its own, so that nothing of one user's file outlives the job.
+                let matrix = toolkits.into_iter().map(FastPath::new).map(Arc::new).collect_vec();
+                submission(
+                    Lab {
+                        fast: &FastPath::new(fast.toolkit.clone()),
+                        matrix: &matrix,
+                        runner: &runner,
+                        jobs: self.slots,
+                    },
+                    case,
+                    observer,
+                )
+            }
+        }
+    }
+}
+
+fn minimize(lab: Lab, id: &str, input: &Input, observer: &dyn Observer) -> Result<JobResult> {
+    let confirmed = (0..3).map(|_| lab.confirm(&input.case)).filter_map(Result::transpose).next().transpose()?;
+    let confirmed =
+        confirmed.filter(|confirmed| confirmed.failure.id == id).context("its input no longer fails in that way")?;
+    let shrunk = lab.shrink(
+        &lab.prepare_case(&input.case, confirmed, input.validity)?,
+        &Stop::default().within(Some(FINDING_TIME)),
+        observer,
+    )?;
+    let others =
+        lab.confirm_others(&shrunk, |lab, case, confirmed| lab.describe(case, &confirmed, Validity::Unknown))?;
+    Ok(JobResult::Minimized { analysis: Box::new(shrunk.analysis), others })
+}
+
+fn submission(lab: Lab, case: &Case, observer: &dyn Observer) -> Result<JobResult> {
+    let workspace = Workspace::new()?;
+    workspace.write_all(&case.sources)?;
+    let confirmed = match lab.reproduce(&case.recipe, workspace.path(), true)? {
+        Ok(confirmed) => confirmed,
+        Err(compiled) => {
+            let output = compiled.output.lines().take(100).join("\n");
+            let reason = if compiled.verdict == Verdict::Pass {
+                "it compiles".into()
+            } else {
+                format!("it has an ordinary error:\n{output}")
+            };
+            return Ok(JobResult::Submission { outcome: SubmissionOutcome::NoReport(reason), others: Vec::new() });
+        }
+    };
+    let budget = Stop::default().within(Some(SUBMISSION_TIME));
+    let shrunk =
+        lab.shrink(&lab.prepare(&case.recipe, workspace.path(), confirmed, Validity::Unknown)?, &budget, observer)?;
+    // Findings are for all to see, so only reduced and renamed text becomes one.
+    let mut others: Vec<Analysis> =
+        lab.confirm_others(&shrunk, |lab, case, confirmed| lab.shrink_briefly(&case, confirmed, &budget))?;
+    others.retain(|other| other.is_minimized);
+    Ok(JobResult::Submission { outcome: SubmissionOutcome::Report(Box::new(shrunk.analysis)), others })
+}

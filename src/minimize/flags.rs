@@ -1,0 +1,63 @@
+//! Reduces the options of a case to those that matter.
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::{Answer, CompilerOracle, parallel_map};
+use crate::compile::{Argument, Arguments, Recipe};
+use crate::syntax::Source;
+
+/// With each entry of a forwarded list, such as `-Xcompiler -fPIC,-Wall`, as an option of its own.
+pub fn separated(arguments: &Arguments) -> Arguments {
+    let separate = |argument: &Argument| {
+        let is_list =
+            ["-Xcompiler", "-Xptxas", "-Xnvlink"].contains(&argument.name.as_str()) && argument.list().count() > 1;
+        match is_list
+            && argument.list().all(|entry| {
+                entry.starts_with('-') && !entry.starts_with("-W") || entry.starts_with("-W") && entry.len() > 3
+            }) {
+            true => argument.list().map(|entry| Argument::option(&argument.name, entry)).collect(),
+            false => vec![argument.clone()],
+        }
+    };
+    Arguments(arguments.0.iter().flat_map(separate).collect())
+}
+
+/// The options that could be left out. What is built, where it goes and for which GPU always stays said.
+pub fn optional(recipe: &Recipe) -> Vec<Argument> {
+    let is_optional = |argument: &&Argument| {
+        !argument.is_source()
+            && !argument.is_mode()
+            && !argument.is_target()
+            && !["-o", "-shared"].contains(&argument.name.as_str())
+    };
+    recipe.steps.iter().flat_map(|step| &step.0).filter(is_optional).unique().cloned().collect()
+}
+
+pub fn without(recipe: &Recipe, dropped: &[Argument]) -> Recipe {
+    recipe.map(|step| step.without(|argument| dropped.contains(argument)))
+}
+
+/// Drops from the oracle's recipes every option that the failure does not need.
+pub fn minimize(oracle: &mut CompilerOracle, sources: &[Source], jobs: usize) -> Result<()> {
+    let fails_without = |dropped: &[Argument]| {
+        let controls = oracle.controls.lock().iter().map(|control| without(control, dropped)).collect_vec();
+        Ok(oracle.test_under(&without(&oracle.recipe, dropped), &controls, sources)? == Answer::Interesting)
+    };
+    let mut dropped = optional(&oracle.recipe);
+    if !dropped.is_empty() && !fails_without(&dropped)? {
+        let alone = parallel_map(jobs, &dropped, |flag| fails_without(std::slice::from_ref(flag)))?;
+        let spare = dropped.drain(..).zip(alone).filter_map(|(flag, is_spare)| is_spare.then_some(flag)).collect_vec();
+        let go_together = fails_without(&spare)?;
+        // Two options can each be spare only because of the other.
+        for flag in spare {
+            dropped.push(flag);
+            if !go_together && !fails_without(&dropped)? {
+                dropped.pop();
+            }
+        }
+    }
+    oracle.recipe = without(&oracle.recipe, &dropped);
+    oracle.controls.get_mut().iter_mut().for_each(|control| *control = without(control, &dropped));
+    Ok(())
+}

@@ -1,0 +1,133 @@
+//! Turns a user's files and command into a case that needs nothing from the user's folders.
+
+use std::path::Path;
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::flags::separated;
+use crate::compile::{Argument, Arguments, Driver, Failure, Recipe, Stage, Workspace, read_text};
+use crate::syntax::{Language, Preprocessed, Token, TokenKind, lex, lex_cpp, print, without_known_declarations};
+
+/// Their work is done once the text is preprocessed. `-D` stays, since nvcc's own headers see it too.
+const SPENT: [&str; 4] = ["-I", "-isystem", "-include", "-x"];
+
+/// The sources as the failing stage sees them, under neutral names, and the cheapest recipe that reaches that stage.
+pub fn gather(driver: Driver, recipe: &Recipe, cwd: &Path, failure: &Failure) -> Result<(Vec<Token>, Recipe)> {
+    let root = driver.toolkit.root();
+    let is_library = |file: &str| {
+        file.starts_with('/')
+            && Path::new(file)
+                .canonicalize()
+                .is_ok_and(|file| file.starts_with(&root) && file.extension().is_none_or(|found| found != "cu"))
+    };
+    let mut recipe = recipe.with_outputs_in(Path::new("")).map(|step| narrowed(step, failure, recipe));
+    let mut tokens = Vec::new();
+    let mut names: Vec<(String, String)> = Vec::new();
+    for step in &mut recipe.steps {
+        let original = step.clone();
+        for argument in &mut step.0 {
+            if argument.is_source() {
+                let source = argument.value.clone();
+                let is_ptx = Language::of(&source) == Language::Ptx;
+                let extension = if is_ptx {
+                    "ptx"
+                } else if source.ends_with(".cu") || original.value("-x") == Some("cu") || recipe.nvrtc {
+                    "cu"
+                } else if source.ends_with(".c") {
+                    "c"
+                } else {
+                    "cpp"
+                };
+                let name = format!(
+                    "repro{}.{extension}",
+                    if names.is_empty() { String::new() } else { (names.len() + 1).to_string() }
+                );
+                tokens.push(Token::new(&name, TokenKind::FileStart));
+                let text = read_text(&cwd.join(&source))?;
+                tokens.extend(match is_ptx {
+                    true => lex(&text, Language::Ptx),
+                    false if needs_preprocessing(&text, &original) => {
+                        Preprocessed::parse(&driver.preprocess(&original, &source, failure.stage, cwd)?, is_library)
+                            .body
+                    }
+                    false => lex_cpp(&text),
+                });
+                names.push((object_of(&source), object_of(&name)));
+                *argument = Argument::input(&name);
+            } else if let Some((_, object)) =
+                names.iter().find(|(old, _)| argument.is_input() && *old == argument.value && !cwd.join(old).exists())
+            {
+                *argument = Argument::input(object);
+            } else if (argument.is_input() || argument.name == "-L" || argument.name == "-ccbin")
+                && cwd.join(&argument.value).exists()
+            {
+                let path = std::path::absolute(cwd.join(&argument.value))?.to_string_lossy().into_owned();
+                *argument =
+                    if argument.is_input() { Argument::input(&path) } else { Argument::option(&argument.name, &path) };
+            }
+        }
+    }
+    Ok((tokens, relinked(recipe.map(|step| separated(&step.without_options(&SPENT))))))
+}
+
+/// nvcc's own macros are still there when the case is compiled, so text without directives can stay as it is.
+fn needs_preprocessing(text: &str, arguments: &Arguments) -> bool {
+    let is_expanded = |(kind, piece): (TokenKind, &str)| {
+        kind == TokenKind::Directive && !piece.starts_with("#pragma") || piece.starts_with('\\')
+    };
+    arguments.has("-D") || arguments.has("-include") || crate::syntax::pieces(text, Language::Cpp).any(is_expanded)
+}
+
+fn object_of(source: &str) -> String {
+    Path::new(source).with_extension("o").file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// One architecture, and no stage after the failing one.
+fn narrowed(step: &Arguments, failure: &Failure, recipe: &Recipe) -> Arguments {
+    let listed = step.architectures();
+    let step = match failure.arch.or(listed.first().copied()) {
+        Some(arch) if !step.has("-dlto") && !step.words().iter().any(|word| word.contains("lto_")) => {
+            step.with_arch(arch)
+        }
+        _ => step.clone(),
+    };
+    match failure.stage {
+        _ if recipe.steps.len() > 1 || recipe.nvrtc || step.has("-dlto") => step,
+        Stage::Cicc | Stage::Ptxas if step.sources().count() == 1 => {
+            step.with_mode("-cubin").without(|argument| argument.is_input() && !argument.is_source())
+        }
+        Stage::Cudafe | Stage::Cicc | Stage::Ptxas | Stage::Host | Stage::Fatbinary => {
+            step.with_mode("-c").without(|argument| argument.is_input() && !argument.is_source())
+        }
+        _ => step,
+    }
+}
+
+/// Libraries that an earlier step built must be found before any of the user's.
+fn relinked(recipe: Recipe) -> Recipe {
+    let has_earlier_steps = recipe.steps.len() > 1;
+    recipe.map(|step| {
+        let here = (has_earlier_steps && step.has("-l")).then(|| Argument::option("-L", "."));
+        Arguments(here.into_iter().chain(step.0.iter().cloned()).collect_vec())
+    })
+}
+
+/// Preprocessed text as a source that nvcc takes: without the headers that it includes by itself.
+pub fn without_implicit_headers(driver: Driver, text: &str) -> Result<String> {
+    let Preprocessed { implicit, mut body } = Preprocessed::parse(text, |_| false);
+    if implicit.is_empty() {
+        let workspace = Workspace::new()?;
+        workspace.write("empty.cu", "")?;
+        for stage in [Stage::Cicc, Stage::Host] {
+            let headers = driver.preprocess(&Arguments::parse(["empty.cu"]), "empty.cu", stage, workspace.path())?;
+            body = without_known_declarations(body, Preprocessed::parse(&headers, |_| false).implicit);
+        }
+    }
+    // The markers keep libraries apart from the user's code for the minimizer.
+    let runs = body.chunk_by(|a, b| a.library == b.library).map(|run| match run[0].library {
+        true => format!("# 1 \"library.h\" 1 3\n{}# 1 \"input.cu\" 2\n", print(run, Language::Cpp)),
+        false => print(run, Language::Cpp),
+    });
+    Ok(["# 1 \"input.cu\"\n".to_owned()].into_iter().chain(runs).collect())
+}

@@ -1,0 +1,51 @@
+//! Shrinks sources for as long as an oracle finds them interesting.
+
+mod edit;
+pub mod flags;
+mod gather;
+mod oracle;
+mod oracles;
+mod parallel;
+mod passes;
+mod reducer;
+mod search;
+mod steps;
+mod weights;
+
+use anyhow::Result;
+
+pub use gather::{gather, without_implicit_headers};
+pub use oracle::{Answer, Oracle};
+pub use oracles::{Backend, CompilerOracle, ScriptOracle};
+pub use parallel::{parallel_find, parallel_map};
+pub use passes::neighbours;
+pub use reducer::{NotInteresting, Observer, Progress, Reducer, Silent, tokens_of};
+
+/// Below this, single edits are as quick as anything cleverer.
+const SMALL: usize = 150;
+
+impl Reducer<'_> {
+    /// Large steps first, then the search. Whatever the result, the best case so far is kept.
+    pub fn run(&mut self) -> Result<()> {
+        self.take_large_steps()?;
+        self.finish()
+    }
+
+    pub fn take_large_steps(&mut self) -> Result<()> {
+        if self.is_cpp() {
+            self.sever_libraries()?;
+            self.check_interesting()?;
+            self.slice()?;
+            if self.tree.tokens.len() > SMALL {
+                self.enter_deeper()?;
+            }
+        }
+        self.check_interesting()
+    }
+
+    pub fn finish(&mut self) -> Result<()> {
+        self.search()?;
+        while self.is_cpp() && self.escape()? {}
+        self.anonymize()
+    }
+}

@@ -1,0 +1,215 @@
+//! Whether a candidate fails in the same way, by the cheapest compile that can tell.
+
+use anyhow::Result;
+use parking_lot::Mutex;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::compile::{
+    Case, Compiled, Diagnostic, Extent, Failure, FastPath, Recipe, Runner, Stage, Verdict, diagnostics,
+};
+use crate::minimize::{Answer, Oracle};
+use crate::syntax::{Item, Language, Source, TokenKind, Tree, lex_cpp, pieces};
+
+/// The front end's warnings of undefined behaviour: division by zero, no return value, a subscript
+/// out of range, a variable used before it is set, a pointer to a local returned.
+const UNDEFINED_BEHAVIOUR: [u32; 8] = [39, 117, 175, 179, 549, 836, 940, 1056];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Backend {
+    /// The stages up to the failing one, with a slim prelude.
+    Fast,
+    /// The real nvcc, so many times before a candidate counts as passing.
+    Driver { attempts: u32 },
+}
+
+pub struct CompilerOracle<'a> {
+    pub fast: &'a FastPath,
+    pub runner: Runner,
+    pub recipe: Recipe,
+    pub failure: &'a Failure,
+    pub backend: Backend,
+    /// Recipes under which the case works, and must keep working.
+    pub controls: Mutex<Vec<Recipe>>,
+    /// Builtins that the input calls only from host code. Other releases refuse them in device code.
+    host_builtins: FxHashSet<String>,
+    /// The host compiler's complaints about the input, if a candidate may add none. A front end that
+    /// crashes has not read what follows, so it cannot vouch for it.
+    host_errors: Option<FxHashSet<String>>,
+    /// Which of the warnings of undefined behaviour the input already had.
+    known_warnings: FxHashSet<u32>,
+    /// The smallest case seen for each other failure.
+    others: Mutex<FxHashMap<String, Case>>,
+}
+
+impl<'a> CompilerOracle<'a> {
+    /// `output` is what the compiler printed for `case`.
+    pub fn new(
+        fast: &'a FastPath,
+        runner: Runner,
+        case: &Case,
+        failure: &'a Failure,
+        output: &str,
+        backend: Backend,
+    ) -> Result<Self> {
+        let is_front_end =
+            failure.stage == Stage::Cudafe || failure.stage == Stage::Cicc && failure.symptom.starts_with("assertion");
+        let host_errors =
+            (is_front_end && !failure.after_errors).then(|| fast.host_compiler_alone(&runner, case)).transpose()?;
+        let host_errors = host_errors.map(|output| errors(&output).map(|error| error.message).collect());
+        let known_warnings = diagnostics(output).into_iter().filter_map(|found| found.number).collect();
+        let (controls, others) = Default::default();
+        let host_builtins =
+            builtins(&case.sources, false).difference(&builtins(&case.sources, true)).cloned().collect();
+        Ok(Self {
+            fast,
+            runner,
+            recipe: case.recipe.clone(),
+            failure,
+            backend,
+            controls,
+            host_builtins,
+            host_errors,
+            known_warnings,
+            others,
+        })
+    }
+
+    pub fn other_failures(&self) -> Vec<Case> {
+        self.others.lock().values().cloned().collect()
+    }
+
+    fn case(recipe: &Recipe, sources: &[Source]) -> Case {
+        Case { sources: sources.to_vec(), recipe: recipe.restricted_to(sources) }
+    }
+
+    /// Up to `last_stage`, where the recipe has but one step.
+    fn compile(&self, case: &Case, last_stage: Option<Stage>) -> Result<Compiled> {
+        let last_stage = last_stage.filter(|_| case.recipe.steps.len() == 1 && case.recipe.run.is_none());
+        let extent = Extent { last_stage, first_error_only: !self.failure.after_errors, includes: None };
+        match self.backend {
+            Backend::Fast => self.fast.compile(&self.runner, case, &extent),
+            Backend::Driver { .. } => self.fast.driver(&self.runner).compile(case),
+        }
+    }
+
+    /// The same question for other flags, with `controls` changed alike.
+    pub fn test_under(&self, recipe: &Recipe, controls: &[Recipe], sources: &[Source]) -> Result<Answer> {
+        let case = Self::case(recipe, sources);
+        let attempts = if let Backend::Driver { attempts } = self.backend { attempts } else { 1 };
+        for _ in 0..attempts {
+            let compiled = self.compile(&case, Some(self.failure.stage))?;
+            match &compiled.verdict {
+                Verdict::Pass => {}
+                Verdict::Rejected => return Ok(Answer::Rejected),
+                Verdict::Finding(found) if found.after_errors && !self.failure.after_errors => {
+                    return Ok(Answer::Rejected);
+                }
+                Verdict::Finding(found) if self.is_same(found, sources) => {
+                    return self.check_soundness(&case, controls, &compiled.output);
+                }
+                Verdict::Finding(found) => self.note_other(found, &case),
+            }
+        }
+        Ok(Answer::Boring)
+    }
+
+    pub fn works_under(&self, recipe: &Recipe, sources: &[Source]) -> Result<bool> {
+        Ok(self.compile(&Self::case(recipe, sources), None)?.verdict == Verdict::Pass)
+    }
+
+    fn is_same(&self, found: &Failure, sources: &[Source]) -> bool {
+        if self.failure.stage != Stage::Program {
+            return found.id == self.failure.id;
+        }
+        // The function that crashed may be inlined or renamed; while it is there, the crash must stay in it.
+        let function = self.failure.frames.first().and_then(|name| name.rsplit([':', '~']).next()).unwrap_or_default();
+        let is_there =
+            |source: &Source| pieces(&source.text, source.language()).any(|piece| piece == (TokenKind::Word, function));
+        let stays = found.frames.first().is_some_and(|name| name.ends_with(function)) || !sources.iter().any(is_there);
+        found.stage == Stage::Program && found.symptom == self.failure.symptom && stays
+    }
+
+    fn check_soundness(&self, case: &Case, controls: &[Recipe], output: &str) -> Result<Answer> {
+        if !self.new_host_errors(case)?.is_empty() {
+            return Ok(Answer::Rejected);
+        }
+        if !self.host_builtins.is_empty() && !builtins(&case.sources, true).is_disjoint(&self.host_builtins) {
+            return Ok(Answer::Boring);
+        }
+        let is_new_undefined =
+            |number: u32| UNDEFINED_BEHAVIOUR.contains(&number) && !self.known_warnings.contains(&number);
+        if self.failure.stage == Stage::Program
+            && diagnostics(output).iter().filter_map(|found| found.number).any(is_new_undefined)
+        {
+            return Ok(Answer::Boring);
+        }
+        for control in controls {
+            if !self.works_under(control, &case.sources)? {
+                return Ok(Answer::Boring);
+            }
+        }
+        Ok(Answer::Interesting)
+    }
+
+    fn new_host_errors(&self, case: &Case) -> Result<Vec<Diagnostic>> {
+        let Some(known) = &self.host_errors else { return Ok(Vec::new()) };
+        Ok(errors(&self.fast.host_compiler_alone(&self.runner, case)?)
+            .filter(|error| !known.contains(&error.message))
+            .collect())
+    }
+
+    /// Passing a shortened limit proves nothing, and a program's crash is no bug of the compiler.
+    fn note_other(&self, found: &Failure, case: &Case) {
+        if !found.kind.is_exhaustion() && found.stage != Stage::Program {
+            let mut others = self.others.lock();
+            if others.get(&found.id).is_none_or(|kept| kept.bytes() > case.bytes()) {
+                others.insert(found.id.clone(), case.clone());
+            }
+        }
+    }
+}
+
+/// The `__builtin_` names in device functions, or in the others.
+fn builtins(sources: &[Source], on_device: bool) -> FxHashSet<String> {
+    let mut found = FxHashSet::default();
+    for source in sources.iter().filter(|source| source.text.contains("__builtin_")) {
+        let tree = Tree::new(lex_cpp(&source.text), Language::Cpp);
+        let is_on_device =
+            |function: &Item| ["__device__", "__global__"].iter().any(|space| tree.has(function.prefix(), space));
+        let bodies = tree
+            .definitions()
+            .filter(|(function, _)| is_on_device(function) == on_device)
+            .flat_map(|(_, body)| tree.group(body));
+        found.extend(bodies.map(|at| tree.text(at)).filter(|word| word.starts_with("__builtin_")).map(String::from));
+    }
+    found
+}
+
+fn errors(output: &str) -> impl Iterator<Item = Diagnostic> + use<> {
+    diagnostics(output).into_iter().filter(|found| found.is_error)
+}
+
+impl Oracle for CompilerOracle<'_> {
+    fn test(&self, sources: &[Source]) -> Result<Answer> {
+        let controls = self.controls.lock().clone();
+        self.test_under(&self.recipe, &controls, sources)
+    }
+
+    fn explain(&self, sources: &[Source]) -> Result<Vec<Diagnostic>> {
+        // Only the front end has anything to say, and warnings must stay warnings.
+        let recipe = Recipe {
+            run: None,
+            ..self.recipe.map(|step| step.without_options(&["-w", "-Werror", "-Wno-deprecated-declarations"]))
+        };
+        let is_device_only = recipe.steps.iter().all(|step| step.has("-cubin") || step.has("-ptx"));
+        let case = Self::case(&recipe, sources)
+            .map_arguments(|step| if is_device_only { step.clone() } else { step.with_mode("-cuda") });
+        let extent =
+            Extent { last_stage: Some(if is_device_only { Stage::Cicc } else { Stage::Cudafe }), ..Extent::default() };
+        let mut found = diagnostics(&self.fast.compile(&self.runner, &case, &extent)?.output);
+        if !found.iter().any(|found| found.is_error) {
+            found.extend(self.new_host_errors(&case)?);
+        }
+        Ok(found)
+    }
+}

@@ -1,0 +1,21 @@
+//! Deletes an entry of a comma-separated list, or the whole content of brackets.
+
+use super::{Edit, Input};
+use crate::syntax::{ItemKind, Span};
+
+pub fn edits(&Input { tree, .. }: &Input) -> Vec<Edit> {
+    let groups = || (0..tree.tokens.len()).filter(|&at| tree.closer(at).is_some() && !tree.has(tree.inside(at), ";"));
+    let after_colons = tree.items.iter().filter_map(|item| Some(item.colon? + 1..item.body?));
+    let declarators = tree
+        .items_of(ItemKind::Variable)
+        .filter(|item| item.names.len() > 1)
+        .map(|item| item.names[0]..item.span.end - 1);
+    let lists =
+        groups().map(|open| tree.inside(open)).chain(after_colons).chain(declarators).map(|span| tree.split(span, ","));
+    let singly = |elements: Vec<Span>| (0..elements.len()).map(move |index| Edit::delete_element(&elements, index));
+    lists
+        .filter(|elements| elements.len() > 1)
+        .flat_map(singly)
+        .chain(groups().map(|open| Edit::delete(tree.inside(open))))
+        .collect()
+}

@@ -1,0 +1,81 @@
+//! Each pass must offer the program that it exists for.
+
+use super::*;
+use crate::syntax::{lex_cpp, print};
+
+fn offers(pass: &str, before: &str, after: &str) {
+    let (tree, pinned) = (Tree::new(tokens_of(&[Source::new("a.cu", before)]), Language::Cpp), FxHashSet::default());
+    let pass = CPP.iter().find(|known| known.name == pass).unwrap();
+    let compact = |text: &str| text.split_whitespace().join("");
+    let results = (pass.edits)(&Input::new(&tree, &pinned))
+        .iter()
+        .map(|edit| print(&edit.apply(&tree.tokens)[1..], Language::Cpp))
+        .collect_vec();
+    let wanted = compact(&print(&lex_cpp(after), Language::Cpp));
+    assert!(
+        results.iter().any(|result| compact(result) == wanted),
+        "{} does not give `{after}`:\n{}",
+        pass.name,
+        results.join("--\n")
+    );
+}
+
+#[test]
+fn deletions() {
+    offers("bodies", "A::A() : x(1) { f(); }", "A::A() {}");
+    offers("statements", "void f() { if (a) b(); c(); }", "void f() { if (a); c(); }");
+    offers("unused declarations", "void f() { int a; int b; g(b); }", "void f() { int b; g(b); }");
+    offers("declarations with their uses", "int a; void f() { a++; g(); }", "void f() { g(); }");
+    offers("qualifiers", "[[nodiscard]] int f();", "int f();");
+    offers("lists", "int a[] = {1, 2, 3};", "int a[] = {1, 3};");
+    offers("tokens", "int a = (1);", "int a = 1;");
+}
+
+#[test]
+fn scopes_are_flattened() {
+    offers("control flow", "void f() { for (const C &c : all) g(c); }", "void f() { { C c; g(c); } }");
+    offers("control flow", "void f() { auto l = [] { g(); }; }", "void f() { g(); }");
+    offers("namespaces", "namespace n { int a; } int b = n::a;", "int a; int b = a;");
+    offers("classes", "struct A { long v; }; long f(A a) { return a.v; }", "long f(long a) { return a; }");
+    offers("classes", "struct B { int v; }; struct D : B { int w; };", "struct D { int v; int w; };");
+}
+
+#[test]
+fn names_are_written_out() {
+    offers("aliases", "template <class T> using P = T *; P<int> p;", "int *p;");
+    offers("aliases", "using A = int[2]; A x;", "int x[2];");
+    offers("templates", "template <class T> struct A { T v; }; A<char> a;", "struct A { char v; }; A a;");
+    offers(
+        "templates",
+        "template <class T> void f(T t) { ++t; } void g(double d) { f(d); }",
+        "void f(double t) { ++t; } void g(double d) { f(d); }",
+    );
+    offers("types", "typename A<char>::type x;", "char x;");
+    offers("variables", "void f(int *p) { p[1] = *p; }", "void f(int p) { p = p; }");
+}
+
+#[test]
+fn calls_are_shortened() {
+    offers(
+        "parameters",
+        "int f(int a, int b) { return b; } int x = f(1, 2);",
+        "int f(int b) { return b; } int x = f(2);",
+    );
+    offers("calls", "int f(int a) { return g(a); } int x = f(2);", "int x = g(2);");
+    offers(
+        "calls",
+        "__device__ int f(int a) { return a++; } __global__ void k() { f(1); }",
+        "__global__ void f(int a) { a++; }",
+    );
+    offers("expressions", "void f() { x = g(a, b) + 1; }", "void f() { x = b + 1; }");
+}
+
+#[test]
+fn assembly_operands_are_renumbered() {
+    offers(
+        "assembly",
+        r#"void f() { asm("add %0, %1, %2;" : "=r"(a) : "r"(b), "r"(c)); }"#,
+        r#"void f() { asm("add %0, 0, %1;" : "=r"(a) : "r"(c)); }"#,
+    );
+    offers("assembly", r#"void f() { asm("a; b; c;"); }"#, r#"void f() { asm("a; c;"); }"#);
+}

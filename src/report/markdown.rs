@@ -1,0 +1,135 @@
+//! What the report's text and the dashboard's page say of a finding.
+
+use anyhow::Result;
+use itertools::Itertools;
+use serde::Serialize;
+use similar::TextDiff;
+
+use super::script::commands;
+use crate::compile::{Kind, Stage};
+use crate::store::Finding;
+use crate::toolkit::{Arch, install_line};
+use crate::triage::{Analysis, Outcome};
+
+#[derive(Serialize)]
+pub struct View<'a> {
+    finding: &'a Finding,
+    analysis: &'a Analysis,
+    commands: String,
+    expected: &'static str,
+    happened: String,
+    stack: String,
+    architectures: Vec<Arch>,
+    /// For each release, optimized and with `-G`: its label and an outcome for each architecture.
+    rows: Vec<(String, Vec<Outcome>)>,
+    affected: String,
+    unaffected: String,
+    workarounds: Vec<String>,
+    control_diff: Option<String>,
+    install: String,
+}
+
+impl<'a> View<'a> {
+    pub fn new(finding: &'a Finding, analysis: &'a Analysis) -> Result<Self> {
+        let failure = &analysis.failure;
+        let architectures = analysis.matrix.iter().map(|cell| cell.arch).sorted().dedup().collect_vec();
+        let rows =
+            analysis.matrix.iter().map(|cell| (cell.toolkit, cell.debug)).sorted().dedup().map(|(toolkit, debug)| {
+                let outcome = |&arch: &Arch| {
+                    analysis
+                        .matrix
+                        .iter()
+                        .find(|cell| (cell.toolkit, cell.debug, cell.arch) == (toolkit, debug, arch))
+                        .map_or(Outcome::Unsupported, |cell| cell.outcome)
+                };
+                (format!("{toolkit}{}", if debug { " -G" } else { "" }), architectures.iter().map(outcome).collect())
+            });
+        let affected = analysis.releases_with(Outcome::Same);
+        let (install, nvcc) = install_line(analysis.toolkit);
+        let stage = match failure.stage {
+            Stage::Host => "The host compiler".into(),
+            Stage::Program => "The program".into(),
+            stage => stage.to_string(),
+        };
+        Ok(Self {
+            finding,
+            analysis,
+            commands: commands(&analysis.case.recipe, "nvcc")?.join("\n"),
+            expected: match (failure.kind, failure.stage, analysis.input) {
+                (Kind::WrongCode, ..) => "The kernel computes the expected values.",
+                (_, Stage::Program, _) => "The program runs to its end.",
+                (.., crate::triage::Validity::Valid) => "The file compiles.",
+                _ => "The file compiles, or gets an ordinary diagnostic.",
+            },
+            happened: match failure.kind {
+                Kind::Hang => format!("{stage} is still running after {} s of CPU time.", analysis.cpu_limit_seconds),
+                Kind::OutOfMemory => {
+                    format!("{stage} takes more than {} MiB of memory.", analysis.memory_limit_bytes >> 20)
+                }
+                Kind::Signal => format!("{stage} dies: {}. The exit status is {}.", failure.symptom, failure.status),
+                Kind::InternalError => {
+                    format!("{stage} stops with an internal error. The exit status is {}.", failure.status)
+                }
+                Kind::BadOutput => format!(
+                    "{stage} rejects what an earlier stage generated from accepted code. The exit status is {}.",
+                    failure.status
+                ),
+                Kind::WrongCode => format!("The kernel computes other values; {stage} is where the difference arises."),
+            },
+            stack: failure.stack.join("\n"),
+            rows: rows.collect(),
+            architectures,
+            unaffected: analysis
+                .releases_with(Outcome::Pass)
+                .iter()
+                .filter(|release| !affected.contains(release))
+                .join(", "),
+            affected: affected.iter().join(", "),
+            workarounds: analysis.workarounds(),
+            control_diff: control_diff(analysis)?,
+            install: format!("{install}\nNVCC=$PWD/{} ./repro.sh", nvcc.display()),
+        })
+    }
+}
+
+fn control_diff(analysis: &Analysis) -> Result<Option<String>> {
+    let Some(control) = &analysis.control else { return Ok(None) };
+    let lines = |recipe| anyhow::Ok(commands(recipe, "nvcc")?.join("\n") + "\n");
+    let diff = |old: &str, new: &str, names: [&str; 2]| {
+        TextDiff::from_lines(old, new).unified_diff().header(names[0], names[1]).to_string()
+    };
+    let sources = analysis
+        .case
+        .sources
+        .iter()
+        .zip(&control.sources)
+        .map(|(old, new)| diff(&old.text, &new.text, [&old.name, &new.name.replacen("repro", "control", 1)]));
+    Ok(Some(
+        sources.chain([diff(&lines(&analysis.case.recipe)?, &lines(&control.recipe)?, ["fails", "works"])]).collect(),
+    ))
+}
+
+/// More backticks than the text has in a row, so that nothing in it can end the code.
+fn fence(text: &str, least: usize) -> String {
+    "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).max().unwrap_or(0).max(least))
+}
+
+pub(super) fn fenced(text: &str, language: &str) -> String {
+    format!("{0}{language}\n{1}\n{0}", fence(text, 3), text.trim_end())
+}
+
+pub(super) fn code_span(text: &str) -> String {
+    let padding = if text.contains('`') { " " } else { "" };
+    format!("{0}{padding}{1}{padding}{0}", fence(text, 1), text.replace(['\n', '\r'], " "))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_text_can_end_its_code() {
+        assert_eq!(fenced("a\n````\nb", "cuda"), "`````cuda\na\n````\nb\n`````");
+        assert_eq!(code_span("a`b\n<i>"), "`` a`b <i> ``");
+    }
+}

@@ -1,0 +1,134 @@
+//! What is known about one bug.
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use strum::Display;
+
+use crate::compile::{Case, Failure, Recipe, Verdict};
+use crate::syntax::Source;
+use crate::toolkit::{Arch, Version};
+
+/// Whether the input is a correct program. Findings rank in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Validity {
+    Valid,
+    Unknown,
+    Invalid,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Outcome {
+    Same,
+    Other,
+    Pass,
+    Rejected,
+    Unsupported,
+}
+
+impl Outcome {
+    /// Offsets differ between releases and back ends, so on a reduced case the same stage failing with
+    /// the same symptom counts as the same bug.
+    pub fn of(verdict: &Verdict, original: &Failure) -> Self {
+        match verdict {
+            Verdict::Pass => Self::Pass,
+            Verdict::Rejected => Self::Rejected,
+            Verdict::Finding(found) if found.id == original.id => Self::Same,
+            Verdict::Finding(found)
+                if (found.stage, found.kind, &found.symptom) == (original.stage, original.kind, &original.symptom) =>
+            {
+                Self::Same
+            }
+            Verdict::Finding(_) => Self::Other,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cell {
+    pub toolkit: Version,
+    pub arch: Arch,
+    /// With `-G`.
+    pub debug: bool,
+    pub outcome: Outcome,
+}
+
+/// The case under changed flags.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Trial {
+    /// As in `without -G` or `with -Xptxas -O0`.
+    pub change: String,
+    pub outcome: Outcome,
+}
+
+/// The nearest thing that works: other sources, or the same ones under other flags.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Control {
+    pub sources: Vec<Source>,
+    pub recipe: Recipe,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Analysis {
+    pub failure: Failure,
+    pub case: Case,
+    pub toolkit: Version,
+    pub toolkit_build: String,
+    pub host_compiler: String,
+    pub system: String,
+    /// What the real command printed for `case`.
+    pub output: String,
+    pub input: Validity,
+    pub evidence: Vec<String>,
+    /// The host compiler fails in the same way with no nvcc involved.
+    pub is_host_compilers: bool,
+    /// False if the case is unreduced, or its reduction was cut short.
+    pub is_minimized: bool,
+    pub original_tokens: usize,
+    pub oracle_calls: u64,
+    pub seconds: f64,
+    pub cpu_limit_seconds: u64,
+    pub memory_limit_bytes: u64,
+    /// For a failure that comes and goes: how many of how many runs showed it.
+    pub rate: Option<(u32, u32)>,
+    /// For a bug of ptxas, its own input.
+    pub ptx: Option<String>,
+    pub culprit_flags: Vec<String>,
+    pub trials: Vec<Trial>,
+    pub matrix: Vec<Cell>,
+    pub control: Option<Control>,
+    /// The ids that this bug has on other releases and architectures.
+    pub aliases: Vec<String>,
+    /// From `--good` or `--good-args`: the least change to what works that makes it fail.
+    pub difference: Option<String>,
+}
+
+impl Analysis {
+    /// The releases on which some cell has this outcome.
+    pub fn releases_with(&self, outcome: Outcome) -> Vec<Version> {
+        self.matrix.iter().filter(|cell| cell.outcome == outcome).map(|cell| cell.toolkit).dedup().collect()
+    }
+
+    /// Only what was seen to compile.
+    pub fn workarounds(&self) -> Vec<String> {
+        let step = self.case.recipe.steps.last();
+        let (arch, debug) = (
+            step.and_then(|step| step.architectures().first().copied()).or(self.failure.arch),
+            step.is_some_and(|step| step.has("-G")),
+        );
+        let passing = || self.matrix.iter().filter(|cell| cell.outcome == Outcome::Pass && cell.debug == debug);
+        let architectures = passing().filter(|cell| cell.toolkit == self.toolkit).map(|cell| cell.arch).join(", ");
+        let releases = passing()
+            .filter(|cell| arch.is_none_or(|arch| arch == cell.arch))
+            .map(|cell| cell.toolkit)
+            .dedup()
+            .join(", ");
+        let flags = self.trials.iter().filter(|trial| trial.outcome == Outcome::Pass).map(|trial| trial.change.clone());
+        let elsewhere =
+            [("for", architectures), ("with CUDA", releases)].into_iter().filter(|(_, list)| !list.is_empty());
+        flags.chain(elsewhere.map(|(word, list)| format!("{word} {list}"))).collect()
+    }
+}

@@ -1,0 +1,44 @@
+//! Finds the nearest case that works, which shows a compiler engineer what the trigger is.
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::matrix::Variant;
+use super::{Control, Lab, Outcome};
+use crate::compile::{Case, Extent, Failure, Runner, Stage, Verdict};
+use crate::minimize::{neighbours, parallel_find};
+
+const MOST_NEIGHBOURS: usize = 120;
+/// Each one that still hangs costs a whole limit.
+const MOST_SLOW_NEIGHBOURS: usize = 24;
+
+impl Lab<'_> {
+    /// `unhurried` has the full limits, under which the real nvcc must pass it.
+    pub(super) fn control(
+        self,
+        case: &Case,
+        failure: &Failure,
+        variants: &[Variant],
+        unhurried: &Runner,
+    ) -> Result<Option<Control>> {
+        let by_flags = variants.iter().find(|variant| variant.trial.outcome == Outcome::Pass);
+        let by_flags =
+            by_flags.map(|variant| Control { sources: case.sources.clone(), recipe: variant.recipe.clone() });
+        if failure.stage == Stage::Program && by_flags.is_some() {
+            return Ok(by_flags);
+        }
+        let nearest = neighbours(&case.sources).filter(|sources| sources.len() == case.sources.len());
+        let nearest = nearest
+            .take(if failure.kind.is_exhaustion() { MOST_SLOW_NEIGHBOURS } else { MOST_NEIGHBOURS })
+            .collect_vec();
+        let by_source = parallel_find(self.jobs, &nearest, |sources| {
+            let near = case.with_sources(sources.clone());
+            let passes =
+                self.fast.compile(self.runner, &near, &Extent { first_error_only: true, ..Extent::default() })?.verdict
+                    == Verdict::Pass
+                    && self.fast.driver(unhurried).compile(&near)?.verdict == Verdict::Pass;
+            Ok(passes.then_some(Control { sources: near.sources, recipe: near.recipe }))
+        })?;
+        Ok(by_source.or(by_flags))
+    }
+}

@@ -1,0 +1,196 @@
+//! Tries the reduced case under other flags, on other architectures and on other releases.
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::reproduce::is_past_front_end;
+use super::{Analysis, Cell, Lab, Outcome, Trial, Validity};
+use crate::compile::{
+    Argument, Case, Compiled, Extent, Failure, FastPath, Kind, Limits, Recipe, Stage, Verdict, diagnostics, nvrtc,
+};
+use crate::minimize::{flags, parallel_map};
+use crate::toolkit::Arch;
+
+const DEVICE_WORKAROUNDS: [&[&str]; 5] =
+    [&["-G"], &["-Xcicc", "-O0"], &["-Xptxas", "-O0"], &["-Xptxas", "-O1"], &["-rdc=true"]];
+const HOST_WORKAROUNDS: [&[&str]; 2] = [&["-std=c++17"], &["-std=c++20"]];
+const PROGRAM_WORKAROUNDS: [&[&str]; 3] = [&["-O0"], &["-O2"], &["-g"]];
+/// A program must keep running well under this many other sets of flags while it is reduced.
+const MOST_CONTROLS: usize = 2;
+
+/// A recipe with one option less or more.
+pub(super) struct Variant {
+    pub trial: Trial,
+    pub recipe: Recipe,
+    pub dropped: Option<Argument>,
+}
+
+impl Lab<'_> {
+    /// Fills in everything that follows from a reduced case. `limits` are the least that show its failure.
+    pub(super) fn investigate(self, analysis: &mut Analysis, limits: Limits) -> Result<()> {
+        // A little longer than the reducer's, since other architectures reach the slow pass later.
+        let runner =
+            self.runner.with_limits(Limits { cpu: (limits.cpu * 3 / 2).min(self.runner.limits.cpu), ..limits });
+        let lab = Lab { runner: &runner, ..self };
+        let variants = lab.variants(&analysis.case, &analysis.failure)?;
+        let is_culprit = |variant: &&Variant| {
+            if analysis.failure.stage == Stage::Program {
+                variant.trial.outcome == Outcome::Pass
+            } else {
+                variant.trial.outcome != Outcome::Same
+            }
+        };
+        analysis.culprit_flags = variants
+            .iter()
+            .filter(is_culprit)
+            .filter_map(|variant| variant.dropped.clone())
+            .flat_map(|flag| flag.words)
+            .collect();
+        analysis.control = lab.control(&analysis.case, &analysis.failure, &variants, self.runner)?;
+        analysis.trials = variants.into_iter().map(|variant| variant.trial).collect();
+        lab.fill_matrix(analysis)?;
+        lab.weigh_evidence(analysis)
+    }
+
+    /// By the fast path where that shows the failure too; anything but a pass or that failure is left to the real nvcc.
+    pub(super) fn compile_quickly(self, fast: &FastPath, case: &Case, failure: &Failure) -> Result<Compiled> {
+        let quick = fast.compile(self.runner, case, &Extent::default())?;
+        match Outcome::of(&quick.verdict, failure) {
+            Outcome::Same | Outcome::Pass => Ok(quick),
+            _ => fast.driver(self.runner).compile(case),
+        }
+    }
+
+    pub(super) fn variants(self, case: &Case, failure: &Failure) -> Result<Vec<Variant>> {
+        let additions: &[&[&str]] = match failure.stage {
+            Stage::Program => &PROGRAM_WORKAROUNDS,
+            Stage::Cudafe | Stage::Host => &HOST_WORKAROUNDS,
+            _ => &DEVICE_WORKAROUNDS,
+        };
+        let present = flags::optional(&case.recipe);
+        let fewer = present.iter().map(|flag| {
+            (format!("without {flag}"), flags::without(&case.recipe, std::slice::from_ref(flag)), Some(flag.clone()))
+        });
+        let added = additions.iter().map(|words| crate::compile::Arguments::parse(words.iter().copied()).0.remove(0));
+        let more = added
+            .filter(|flag| !present.iter().any(|other| (&other.name, &other.value) == (&flag.name, &flag.value)))
+            .map(|flag| {
+                let replaces = |other: &Argument| {
+                    other.name == flag.name && (!flag.name.starts_with("-X") || other.value.starts_with("-O"))
+                };
+                (format!("with {flag}"), case.recipe.map(|step| step.without(replaces).with(&flag.words)), None)
+            });
+        parallel_map(self.jobs, &fewer.chain(more).collect_vec(), |(change, recipe, dropped)| {
+            let outcome = Outcome::of(&self.driver().compile(&case.with_recipe(recipe.clone()))?.verdict, failure);
+            Ok(Variant {
+                trial: Trial { change: change.clone(), outcome },
+                recipe: recipe.clone(),
+                dropped: dropped.clone(),
+            })
+        })
+    }
+
+    /// Recipes close to the case's under which its program runs well.
+    pub(super) fn working_recipes(self, case: &Case, failure: &Failure) -> Result<Vec<Recipe>> {
+        let working =
+            self.variants(case, failure)?.into_iter().filter(|variant| variant.trial.outcome == Outcome::Pass);
+        Ok(working.map(|variant| variant.recipe).take(MOST_CONTROLS).collect())
+    }
+
+    fn fill_matrix(self, analysis: &mut Analysis) -> Result<()> {
+        let (case, failure) = (&analysis.case, &analysis.failure);
+        let own = case.recipe.steps[0].architectures().first().copied().or(failure.arch).or(self
+            .fast
+            .toolkit
+            .architectures
+            .first()
+            .copied());
+        let mut places = Vec::new();
+        for fast in self.matrix {
+            let targets = fast.toolkit.targets()?;
+            let variant = |plain: &Arch| {
+                Some(Arch { suffix: own.and_then(|own| own.suffix), ..*plain })
+                    .filter(|arch| targets.contains(arch))
+                    .unwrap_or(*plain)
+            };
+            // A program's crash is in host code, which no architecture changes.
+            let others = fast.toolkit.architectures.iter().map(variant).filter(|_| failure.stage != Stage::Program);
+            for (arch, debug) in others.chain(own).sorted().dedup().cartesian_product([false, true]) {
+                let is_supported =
+                    targets.contains(&arch) && (!case.recipe.nvrtc || nvrtc::library(&fast.toolkit).is_some());
+                places.push((
+                    fast,
+                    Cell { toolkit: fast.toolkit.version, arch, debug, outcome: Outcome::Unsupported },
+                    is_supported,
+                ));
+            }
+        }
+        let results = parallel_map(self.jobs, &places, |(fast, cell, is_supported)| {
+            let placed = case.map_arguments(|step| {
+                step.without_options(&["-G"]).with_arch(cell.arch).with(cell.debug.then_some("-G"))
+            });
+            let verdict = is_supported
+                .then(|| self.compile_quickly(fast, &placed, failure))
+                .transpose()?
+                .map(|compiled| compiled.verdict);
+            let outcome = verdict.as_ref().map_or(Outcome::Unsupported, |verdict| Outcome::of(verdict, failure));
+            let alias = verdict
+                .as_ref()
+                .and_then(Verdict::failure)
+                .filter(|found| outcome == Outcome::Same && found.id != failure.id);
+            Ok((Cell { outcome, ..cell.clone() }, alias.map(|found| found.id.clone())))
+        })?;
+        analysis.aliases = results.iter().filter_map(|(_, alias)| alias.clone()).unique().collect();
+        analysis.matrix = results.into_iter().map(|(cell, _)| cell).collect();
+        let same_release = || {
+            analysis
+                .matrix
+                .iter()
+                .filter(|cell| cell.toolkit == analysis.toolkit && cell.debug == case.recipe.steps[0].has("-G"))
+        };
+        if let Some(arch) = own.filter(|_| same_release().any(|cell| cell.outcome != Outcome::Same)) {
+            analysis.culprit_flags.push(arch.option());
+        }
+        Ok(())
+    }
+
+    fn weigh_evidence(self, analysis: &mut Analysis) -> Result<()> {
+        let failure = &analysis.failure;
+        if failure.stage == Stage::Program || failure.after_errors {
+            return Ok(());
+        }
+        let mut evidence = Vec::new();
+        if analysis.case.sources[0].name.ends_with(".cu") && !analysis.case.recipe.nvrtc {
+            let alone = self.fast.host_compiler_alone(self.runner, &analysis.case)?;
+            analysis.is_host_compilers = failure.stage == Stage::Host
+                && failure.kind != Kind::BadOutput
+                && alone.contains("internal compiler error");
+            // It knows nothing of CUDA's own rules, so its word counts only for host code.
+            let is_host_code = !analysis
+                .case
+                .sources
+                .iter()
+                .any(|source| source.text.contains("__global__") || source.text.contains("__device__"));
+            let accepts =
+                !alone.contains("internal compiler error") && !diagnostics(&alone).iter().any(|found| found.is_error);
+            evidence.extend(
+                (accepts && (is_host_code || failure.stage == Stage::Host))
+                    .then(|| "the host compiler accepts it as C++".to_owned()),
+            );
+        }
+        let passes = analysis.trials.iter().any(|trial| trial.outcome == Outcome::Pass)
+            || !analysis.releases_with(Outcome::Pass).is_empty();
+        evidence.extend(passes.then(|| "it compiles under other options or releases".to_owned()));
+        if analysis.input == Validity::Unknown && !evidence.is_empty() {
+            analysis.input = Validity::Valid;
+        }
+        if analysis.input != Validity::Invalid {
+            evidence.extend(
+                (is_past_front_end(failure) && analysis.case.sources[0].name.ends_with(".cu"))
+                    .then(|| "the front end accepts it".to_owned()),
+            );
+            analysis.evidence.extend(evidence);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,36 @@
+//! From a failure to all that its report says: confirmed, shrunk, and tried on other flags,
+//! architectures and releases.
+
+mod analysis;
+mod control;
+mod difference;
+mod matrix;
+mod reproduce;
+mod shrink;
+pub mod wrong_code;
+
+use std::sync::Arc;
+
+pub use analysis::{Analysis, Cell, Control, Outcome, Trial, Validity};
+pub use difference::{isolate_flags, isolate_source};
+pub use reproduce::{Confirmed, Search, replay};
+pub use shrink::{Prepared, Shrunk};
+
+use crate::compile::{Driver, FastPath, Runner};
+
+/// The means of one investigation.
+#[derive(Clone, Copy)]
+pub struct Lab<'a> {
+    /// The toolkit that fails.
+    pub fast: &'a FastPath,
+    /// The toolkits of the matrix; none to leave it out.
+    pub matrix: &'a [Arc<FastPath>],
+    pub runner: &'a Runner,
+    pub jobs: usize,
+}
+
+impl<'a> Lab<'a> {
+    pub fn driver(self) -> Driver<'a> {
+        self.fast.driver(self.runner)
+    }
+}

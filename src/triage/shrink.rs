@@ -1,0 +1,364 @@
+//! Reduces a confirmed failure with the cheapest oracle that keeps it, and confirms the result.
+
+use std::hash::{Hash, Hasher};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use itertools::Itertools;
+use parking_lot::Mutex;
+
+use super::{Analysis, Confirmed, Lab, Validity};
+use crate::compile::{Case, Extent, Failure, Interrupted, Kind, Limits, Recipe, Runner, Stage, Stop, Workspace};
+use crate::minimize::{
+    Answer, Backend, CompilerOracle, NotInteresting, Observer, Oracle, Progress, Reducer, Silent, flags, gather,
+    parallel_find, parallel_map, tokens_of,
+};
+use crate::syntax::{Language, Layout, Source, Token, print_files};
+
+/// Shares of the limit, for a hang or a blow-up, that can stand in for the whole.
+const SHORT_LIMITS: [f64; 5] = [0.025, 0.075, 0.2, 0.5, 1.0];
+/// A candidate that takes this many times as long as the input did is given up.
+const SLOWDOWN: u32 = 4;
+const LEAST_CPU_LIMIT: Duration = Duration::from_secs(2);
+/// For renaming, after the time for reducing is up.
+const GRACE: Duration = Duration::from_secs(10);
+const BRIEFLY: Duration = Duration::from_secs(2);
+const RUNS_FOR_RATE: u32 = 16;
+const FLAKY_ATTEMPTS: u32 = 6;
+
+/// A failure with a case that needs nothing from the user's folders.
+pub struct Prepared {
+    pub confirmed: Confirmed,
+    pub tokens: Vec<Token>,
+    pub recipe: Recipe,
+    pub input: Validity,
+    pub original_tokens: usize,
+}
+
+impl Prepared {
+    /// Changes with the command and with any file that it reads.
+    pub fn fingerprint(&self) -> u64 {
+        let mut hasher = xxhash_rust::xxh3::Xxh3::new();
+        (&self.recipe, &self.confirmed.failure.id).hash(&mut hasher);
+        self.tokens.iter().for_each(|token| token.text.hash(&mut hasher));
+        hasher.finish()
+    }
+
+    fn case(&self) -> Case {
+        let sources =
+            print_files(&self.tokens, Layout::Readable).into_iter().map(|file| file.source).collect::<Vec<_>>();
+        Case { recipe: self.recipe.restricted_to(&sources), sources }
+    }
+}
+
+pub struct Shrunk {
+    pub analysis: Analysis,
+    /// Cases that failed in other ways on the way. They are not confirmed yet.
+    pub others: Vec<Case>,
+    /// The least that show the failure.
+    limits: Limits,
+}
+
+/// Passes progress on, and keeps each step for a reduction that has to back up.
+struct Recorder<'a> {
+    observer: &'a dyn Observer,
+    history: Option<Mutex<Vec<Vec<Source>>>>,
+}
+
+impl Observer for Recorder<'_> {
+    fn tested(&self, progress: Progress) {
+        self.observer.tested(progress);
+    }
+
+    fn improved(&self, sources: &[Source]) {
+        self.history.iter().for_each(|history| history.lock().push(sources.to_vec()));
+        self.observer.improved(sources);
+    }
+}
+
+/// One run of the minimizer.
+struct Reduction {
+    case: Case,
+    is_complete: bool,
+    oracle_calls: u64,
+    others: Vec<Case>,
+}
+
+impl Lab<'_> {
+    pub fn prepare(self, recipe: &Recipe, cwd: &Path, confirmed: Confirmed, input: Validity) -> Result<Prepared> {
+        let (tokens, recipe) = gather(self.driver(), recipe, cwd, &confirmed.failure)?;
+        Ok(Prepared { confirmed, original_tokens: tokens.len().saturating_sub(1), tokens, recipe, input })
+    }
+
+    pub fn prepare_case(self, case: &Case, confirmed: Confirmed, input: Validity) -> Result<Prepared> {
+        let workspace = Workspace::new()?;
+        workspace.write_all(&case.sources)?;
+        self.prepare(&case.recipe, workspace.path(), confirmed, input)
+    }
+
+    /// Reduces until done or until `budget` stops it. A case that is done gets its flags, control and matrix.
+    pub fn shrink(self, prepared: &Prepared, budget: &Stop, observer: &dyn Observer) -> Result<Shrunk> {
+        let mut shrunk = self.shrink_only(prepared, budget, observer)?;
+        if shrunk.analysis.is_minimized {
+            Lab { runner: &self.runner.with_limits(prepared.confirmed.limits), ..self }
+                .investigate(&mut shrunk.analysis, shrunk.limits)?;
+        }
+        Ok(shrunk)
+    }
+
+    /// A failure met on the way is small already, so it gets little time, and no more than a reduction.
+    pub fn shrink_briefly(self, case: &Case, confirmed: Confirmed, budget: &Stop) -> Result<Analysis> {
+        let prepared = self.prepare_case(case, confirmed, Validity::Unknown)?;
+        Ok(self.shrink_only(&prepared, &budget.within(Some(BRIEFLY)), &Silent)?.analysis)
+    }
+
+    fn shrink_only(self, prepared: &Prepared, budget: &Stop, observer: &dyn Observer) -> Result<Shrunk> {
+        let started = Instant::now();
+        let Confirmed { failure, limits, attempts, .. } = &prepared.confirmed;
+        let runner = self.runner.with_limits(*limits);
+        let lab = Lab { runner: &runner, ..self };
+        let recorder = Recorder { observer, history: failure.kind.is_exhaustion().then(Mutex::default) };
+        let patient = Backend::Driver { attempts: if failure.kind.is_exhaustion() { 1 } else { FLAKY_ATTEMPTS } };
+        // A forked tool has one address layout, so a crash that depends on it needs fresh processes.
+        let backends = [Backend::Fast, Backend::Driver { attempts: 1 }, patient].into_iter().skip(if *attempts > 1 {
+            2
+        } else {
+            0
+        });
+        let cheaper = Limits {
+            cpu: (prepared.confirmed.compiled.cpu * SLOWDOWN).clamp(LEAST_CPU_LIMIT.min(limits.cpu), limits.cpu),
+            ..*limits
+        };
+        let ladder: Vec<(Backend, Limits)> = match failure.kind.is_exhaustion() {
+            true => SHORT_LIMITS
+                .iter()
+                .map(|&share| (Backend::Fast, limits.scaled(share)))
+                .chain([(patient, *limits)])
+                .collect(),
+            false => backends.map(|backend| (backend, cheaper)).collect(),
+        };
+        let (mut oracle_calls, mut others, mut outlasted) = (0, Vec::new(), Duration::ZERO);
+        for (backend, oracle_limits) in ladder {
+            if oracle_limits.cpu <= outlasted && oracle_limits.cpu < limits.cpu {
+                continue;
+            }
+            let reduction = match lab.reduce(prepared, backend, oracle_limits, budget, &recorder) {
+                Err(error) if error.is::<NotInteresting>() => continue,
+                reduction => reduction?,
+            };
+            oracle_calls += reduction.oracle_calls;
+            others.extend(reduction.others);
+            let (case, result) = match lab.confirm_again(&reduction.case, failure)? {
+                Err(_) if !reduction.is_complete => (prepared.case(), Ok((prepared.confirmed.clone(), None))),
+                result => (reduction.case, result),
+            };
+            match result {
+                Ok((confirmed, rate)) => {
+                    let ptx = lab.ptx_of(&case, &confirmed, budget)?;
+                    let mut analysis = lab.describe(case, &confirmed, prepared.input)?;
+                    (analysis.is_minimized, analysis.original_tokens) =
+                        (reduction.is_complete, prepared.original_tokens);
+                    (analysis.oracle_calls, analysis.seconds, analysis.rate, analysis.ptx) =
+                        (oracle_calls, started.elapsed().as_secs_f64(), rate, ptx);
+                    return Ok(Shrunk { analysis, others, limits: oracle_limits });
+                }
+                Err(cpu) => outlasted = cpu,
+            }
+        }
+        bail!(NotInteresting)
+    }
+
+    /// Gives each other failure met on the way to `keep`, if the real nvcc shows it too.
+    pub fn confirm_others(
+        self,
+        shrunk: &Shrunk,
+        keep: impl Fn(Lab, Case, Confirmed) -> Result<Analysis> + Sync,
+    ) -> Result<Vec<Analysis>> {
+        let lab = Lab { jobs: 1, ..self };
+        let is_other = |confirmed: &Confirmed| {
+            confirmed.failure.id != shrunk.analysis.failure.id
+                && !shrunk.analysis.aliases.contains(&confirmed.failure.id)
+        };
+        let kept = parallel_map(self.jobs, &shrunk.others, |case| {
+            // The front end of cudafe++ comes first in a whole compile, and names a bug that it shares with cicc's.
+            let is_cuda = !case.recipe.nvrtc && case.sources[0].name.ends_with(".cu");
+            let whole = case
+                .map_arguments(|step| if is_cuda && step.has("-cubin") { step.with_mode("-c") } else { step.clone() });
+            match lab.confirm(&whole)?.filter(is_other).map(|confirmed| keep(lab, whole, confirmed)) {
+                Some(Err(error)) if error.is::<NotInteresting>() => Ok(None),
+                analysis => analysis.transpose(),
+            }
+        })?;
+        Ok(kept.into_iter().flatten().unique_by(|analysis| analysis.failure.id.clone()).collect())
+    }
+
+    fn reduce(
+        self,
+        prepared: &Prepared,
+        backend: Backend,
+        limits: Limits,
+        budget: &Stop,
+        recorder: &Recorder,
+    ) -> Result<Reduction> {
+        let (Confirmed { failure, compiled, .. }, original) = (&prepared.confirmed, prepared.case());
+        let mut oracle = CompilerOracle::new(
+            self.fast,
+            self.runner.with_limits(limits),
+            &original,
+            failure,
+            &compiled.output,
+            backend,
+        )?;
+        if failure.stage == Stage::Program {
+            *oracle.controls.get_mut() = self.working_recipes(&original, failure)?;
+        }
+        oracle.runner.stop = self.runner.stop.or(budget);
+        let start = self
+            .survived(restart_point(&oracle, recorder))?
+            .flatten()
+            .map_or_else(|| prepared.tokens.clone(), |sources| tokens_of(&sources));
+        let mut reducer = Reducer::new(start, &oracle, recorder, self.jobs)?;
+        let ended = reducer
+            .take_large_steps()
+            .and_then(|()| self.find_witness(&oracle, &reducer.sources()))
+            .and_then(|()| reducer.finish());
+        let (mut is_complete, mut sources, oracle_calls) =
+            (self.survived(ended)?.is_some(), reducer.sources(), reducer.oracle_calls());
+        drop(reducer);
+        oracle.recipe = oracle.recipe.restricted_to(&sources);
+        is_complete = is_complete && self.survived(flags::minimize(&mut oracle, &sources, self.jobs))?.is_some();
+        if !is_complete {
+            oracle.runner.stop = self.runner.stop.within(Some(GRACE));
+            let mut reducer = Reducer::new(tokens_of(&sources), &oracle, recorder, self.jobs)?;
+            self.survived(reducer.anonymize())?;
+            sources = reducer.sources();
+        }
+        Ok(Reduction {
+            case: Case { sources, recipe: oracle.recipe.clone() },
+            is_complete,
+            oracle_calls,
+            others: oracle.other_failures(),
+        })
+    }
+
+    /// A stage that fails hides what later ones would refuse. So if the case compiles for another
+    /// architecture or optimization level, every later candidate must too.
+    fn find_witness(self, oracle: &CompilerOracle, sources: &[Source]) -> Result<()> {
+        let failure = oracle.failure;
+        if matches!(failure.stage, Stage::Cicc | Stage::Ptxas) && !failure.after_errors && !failure.kind.is_exhaustion()
+        {
+            let listed = &self.fast.toolkit.architectures;
+            let elsewhere = listed
+                .last()
+                .into_iter()
+                .chain(listed.first())
+                .map(|&arch| oracle.recipe.map(|step| step.with_arch(arch)));
+            let otherwise = oracle.recipe.map(|step| {
+                if step.has("-G") {
+                    step.without_options(&["-G", "-dopt"])
+                } else {
+                    step.without_options(&["-Xcicc", "-Xptxas", "-Ofc"]).with(["-G"])
+                }
+            });
+            let recipes: Vec<Recipe> = elsewhere.chain([otherwise]).collect();
+            let witness = parallel_find(self.jobs, &recipes, |recipe| {
+                Ok(oracle.works_under(recipe, sources)?.then(|| recipe.clone()))
+            })?;
+            oracle.controls.lock().extend(witness);
+        }
+        Ok(())
+    }
+
+    /// `None` if only the time for reducing ran out, which is no error.
+    fn survived<T>(self, result: Result<T>) -> Result<Option<T>> {
+        match result {
+            Err(error) if error.is::<Interrupted>() => self.runner.stop.check().map(|()| None),
+            result => result.map(Some),
+        }
+    }
+
+    /// With the rate of a failure that comes and goes; or else the CPU time in which the case ended otherwise.
+    #[expect(clippy::type_complexity, reason = "used once")]
+    fn confirm_again(
+        self,
+        case: &Case,
+        failure: &Failure,
+    ) -> Result<Result<(Confirmed, Option<(u32, u32)>), Duration>> {
+        let is_same = |found: &Failure| {
+            found.id == failure.id || failure.stage == Stage::Program && found.symptom == failure.symptom
+        };
+        let run = |_: &u32| self.driver().compile(case);
+        let first_runs = if failure.kind.is_exhaustion() { 1 } else { 2 };
+        let mut runs = parallel_map(self.jobs, &Vec::from_iter(0..first_runs), run)?;
+        if first_runs > 1 && !runs.iter().all(|compiled| compiled.verdict.failure().is_some_and(is_same)) {
+            runs.extend(parallel_map(self.jobs, &Vec::from_iter(first_runs..RUNS_FOR_RATE), run)?);
+        }
+        let (total, cpu) = (runs.len() as u32, runs[0].cpu);
+        runs.retain(|compiled| compiled.verdict.failure().is_some_and(is_same));
+        let rate = Some((runs.len() as u32, total)).filter(|(shown, total)| shown < total);
+        let confirmed = runs.pop().and_then(|compiled| {
+            Some(Confirmed {
+                failure: compiled.verdict.failure()?.clone(),
+                compiled,
+                limits: self.runner.limits,
+                attempts: 1,
+            })
+        });
+        Ok(confirmed.map(|confirmed| (confirmed, rate)).ok_or(cpu))
+    }
+
+    /// ptxas's input, itself reduced where the signature can tell one crash from another.
+    fn ptx_of(self, case: &Case, confirmed: &Confirmed, budget: &Stop) -> Result<Option<String>> {
+        let Confirmed { failure, compiled, .. } = confirmed;
+        let ptx = compiled
+            .ptx
+            .clone()
+            .filter(|_| failure.stage == Stage::Ptxas && case.sources[0].language() != Language::Ptx);
+        let Some(text) = ptx.as_ref().filter(|_| matches!(failure.kind, Kind::Signal | Kind::InternalError)) else {
+            return Ok(ptx);
+        };
+        let options = case.recipe.steps[0].without(|argument| argument.is_input()).words();
+        let runner = Runner {
+            limits: Limits { cpu: LEAST_CPU_LIMIT, ..self.runner.limits },
+            ..self.runner.with_stop(self.runner.stop.or(budget))
+        };
+        let oracle = PtxOracle { lab: Lab { runner: &runner, ..self }, options, failure };
+        let mut reducer = Reducer::new(tokens_of(&[Source::new("repro.ptx", text)]), &oracle, &Silent, self.jobs)?;
+        match reducer.run() {
+            Err(error) if error.is::<NotInteresting>() => Ok(ptx),
+            ended => self.survived(ended).map(|_| reducer.sources().pop().map(|source| source.text)),
+        }
+    }
+}
+
+/// After a limit proved too short: the last step of the earlier reduction that holds under the new one.
+fn restart_point(oracle: &CompilerOracle, recorder: &Recorder) -> Result<Option<Vec<Source>>> {
+    let Some(history) = &recorder.history else { return Ok(None) };
+    let mut steps = std::mem::take(&mut *history.lock());
+    let (mut holding, mut failing) = (0, steps.len());
+    while holding < failing {
+        let middle = holding.midpoint(failing);
+        if oracle.test(&steps[middle])? == Answer::Interesting { holding = middle + 1 } else { failing = middle }
+    }
+    steps.truncate(holding);
+    let last = steps.last().cloned();
+    *history.lock() = steps;
+    Ok(last)
+}
+
+struct PtxOracle<'a> {
+    lab: Lab<'a>,
+    options: Vec<String>,
+    failure: &'a Failure,
+}
+
+impl Oracle for PtxOracle<'_> {
+    fn test(&self, sources: &[Source]) -> Result<Answer> {
+        let compiled =
+            self.lab.fast.compile(self.lab.runner, &Case::new(sources.to_vec(), &self.options), &Extent::default())?;
+        let is_same =
+            compiled.verdict.is(self.failure) && compiled.verdict.failure().is_some_and(|found| !found.after_errors);
+        Ok(if is_same { Answer::Interesting } else { Answer::Boring })
+    }
+}
