@@ -147,7 +147,7 @@ impl Run<'_> {
         if let Some(file) = &self.batch.corpus_file {
             let Ok(text) = file.mutated(&self.generator, bytes) else { return Ok(()) };
             let case =
-                Case::new(vec![Source::new("case.cu", text)], ["-c".to_owned()].into_iter().chain(setup.options()));
+                Case::new(vec![Source::new("repro.cu", text)], ["-c".to_owned()].into_iter().chain(setup.options()));
             let runner = self.lab.runner.with_limits(self.lab.runner.limits.scaled(4.0 * SUSPECT_SHARE));
             let compiled = self.lab.fast.compile(
                 &runner,
@@ -181,7 +181,8 @@ impl Run<'_> {
 
     fn compare_values(&mut self, checker: &Checker, program: &Program) -> Result<()> {
         match checker.compare(program)? {
-            Comparison::NotBuilt(case, compiled) => {
+            Comparison::NotBuilt(failed) => {
+                let (case, compiled) = *failed;
                 return self.count(&case, &Trial { compiled, validity: Validity::Valid }, Some(program));
             }
             Comparison::Agree => {}
@@ -199,7 +200,7 @@ impl Run<'_> {
             }
         }
         self.result.totals.ran_on_gpu += 1;
-        self.result.totals.compiles += checker.builds() as u64 - 1;
+        self.result.totals.compiles += checker.builds.for_device().len() as u64 - 1;
         self.count(&program.case, &Trial { compiled: Compiled::default(), validity: Validity::Valid }, Some(program))
     }
 
@@ -248,10 +249,17 @@ impl Run<'_> {
 
     fn count_failure(&mut self, case: &Case, failure: &Failure, validity: Validity, seed: Option<Seed>) -> Result<()> {
         let validity = if failure.after_errors { Validity::Invalid } else { validity };
-        let remembered = self.worker.memory.lock().confirmed.get(&failure.id).cloned();
+        let (sightings, remembered) = {
+            let memory = &mut self.worker.memory.lock().confirmed;
+            let (sightings, real) = memory.entry(failure.id.clone()).or_default();
+            *sightings += 1;
+            (*sightings, real.clone())
+        };
         let signature = match remembered {
             _ if self.known.contains(&failure.id) => Some(failure.id.clone()),
-            Some(real) if real.as_ref().is_none_or(|real| self.known.contains(real)) => real,
+            Some(real) if self.known.contains(&real) => Some(real),
+            // One that did not hold may still hold for another program, so it is tried ever more rarely.
+            None if !sightings.is_power_of_two() => None,
             _ => self.confirm(case, failure, validity)?,
         };
         let is_slow = failure.kind.is_exhaustion();
@@ -295,7 +303,7 @@ impl Run<'_> {
                 case.sources.iter().map(|source| &source.text).join("\n")
             );
         }
-        self.worker.memory.lock().confirmed.insert(failure.id.clone(), signature.clone());
+        self.worker.memory.lock().confirmed.entry(failure.id.clone()).or_default().1 = signature.clone();
         Ok(signature)
     }
 }

@@ -10,9 +10,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::planner::{Planner, SEEDS_KEPT};
-use super::{BatchResult, Job, JobResult, Priority, Settings, learning};
+use super::{BatchResult, Job, JobResult, Priority, RuleRow, Settings, learning};
 use crate::compile::{Case, free_bytes};
-use crate::generate::CorpusFile;
+use crate::generate::{CorpusFile, Grammar};
 use crate::minimize::Progress;
 use crate::report;
 use crate::store::*;
@@ -23,6 +23,8 @@ const SAVE_INTERVAL: Duration = Duration::from_secs(30);
 const SAMPLES_KEPT: usize = 720;
 /// A batch whose result takes longer is not counted.
 const BATCH_LIFETIME: u64 = 24 * 3600;
+/// How long a finished submission can be fetched.
+const SUBMISSION_LIFETIME: u64 = 30 * 24 * 3600;
 /// sled cannot go on after a failed write, so work pauses well before the disk is full.
 const DISK_RESERVE: u64 = 32 << 20;
 const DISK_CHECK_INTERVAL: Duration = Duration::from_secs(5);
@@ -35,6 +37,7 @@ pub struct Coordinator {
     pub toolkits: Vec<Toolkit>,
     /// Gets each new finding once it is on disk.
     pub announcements: tokio::sync::broadcast::Sender<Finding>,
+    grammar: Arc<Grammar>,
     live: Mutex<Live>,
 }
 
@@ -77,7 +80,13 @@ pub struct Status {
 }
 
 impl Coordinator {
-    pub fn new(store: Arc<Store>, settings: Settings, toolkits: Vec<Toolkit>, corpus: Vec<CorpusFile>) -> Result<Self> {
+    pub fn new(
+        store: Arc<Store>,
+        settings: Settings,
+        toolkits: Vec<Toolkit>,
+        grammar: Arc<Grammar>,
+        corpus: Vec<CorpusFile>,
+    ) -> Result<Self> {
         let planner = Planner::new(&settings, &toolkits, corpus, store.all(&SEEDS)?)?;
         let fresh_seed = u64::from(getrandom::u32().map_err(|error| anyhow::anyhow!("no random numbers: {error}"))?);
         store.change(|changes| {
@@ -109,6 +118,7 @@ impl Coordinator {
             store,
             settings,
             toolkits,
+            grammar,
             announcements: tokio::sync::broadcast::Sender::new(1024),
             live: Mutex::new(live),
         };
@@ -128,7 +138,7 @@ impl Coordinator {
         if !self.has_room(&mut live, priority) {
             return Ok(None);
         }
-        let mut lease = |id: &String| live.leased.insert(format!("{priority}-{id}"));
+        let mut lease = |id: &String| live.leased.insert(priority.ticket(id));
         match priority {
             Priority::Submission => {
                 for id in self.store.keys(&UPLOADS, "")? {
@@ -305,6 +315,10 @@ impl Coordinator {
 
     /// Returns once the submission is on disk.
     pub fn accept(&self, id: &str, toolkit: Version, case: &Case) -> Result<()> {
+        let room =
+            self.settings.disk_budget.as_u64().saturating_sub(self.live.lock().state_bytes.map_or(0, |(used, _)| used));
+        let free = free_bytes(&self.store.folder).saturating_sub(DISK_RESERVE);
+        anyhow::ensure!(2 * case.bytes() as u64 <= room.min(free), "the service has no room for it on its disk");
         self.store.change(|changes| {
             changes.put(&SUBMISSIONS, id, &Submission { id: id.into(), toolkit, received: now(), outcome: None })?;
             changes.put(&UPLOADS, id, case)
@@ -320,11 +334,20 @@ impl Coordinator {
             live.rules.clone()
         };
         let (findings, open) = (self.store.findings(&Filter::default())?.len(), self.store.keys(&OPEN_BATCHES, "")?);
+        // Their ids sort by age.
+        let submissions = self.store.keys(&SUBMISSIONS, "")?.into_iter().map(|id| self.store.get(&SUBMISSIONS, &id));
+        let is_expired =
+            |submission: &Submission| submission.outcome.is_some() && submission.received + SUBMISSION_LIFETIME < now();
+        let expired =
+            submissions.map_while(|found| found.ok()?.filter(is_expired)).map(|submission| submission.id).collect_vec();
         self.store.change(|changes| {
             for ticket in open {
                 if changes.get(&OPEN_BATCHES, &ticket)?.is_some_and(|issued| issued + BATCH_LIFETIME < now()) {
                     changes.remove(&OPEN_BATCHES, &ticket);
                 }
+            }
+            for id in expired {
+                changes.remove(&SUBMISSIONS, &id);
             }
             let (totals, mut history) = (
                 changes.get(&COUNTERS, ONLY)?.unwrap_or_default().totals,
@@ -396,8 +419,9 @@ impl Coordinator {
         live.workers.values().map(|(worker, _)| worker.clone()).sorted_by(|a, b| a.name.cmp(&b.name)).collect()
     }
 
-    pub fn rules(&self) -> RuleStatistics {
-        self.live.lock().rules.clone()
+    pub fn rule_rows(&self) -> Vec<RuleRow> {
+        let statistics = self.live.lock().rules.clone();
+        RuleRow::all(&self.grammar, &statistics)
     }
 
     pub fn status(&self) -> Result<Status> {

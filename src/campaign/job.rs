@@ -17,6 +17,12 @@ pub enum Priority {
     Fuzz,
 }
 
+impl Priority {
+    pub fn ticket(self, id: &str) -> String {
+        format!("{self}-{id}")
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Job {
     Submission { id: String, toolkit: Version, case: Case },
@@ -28,8 +34,8 @@ impl Job {
     /// Names the job, so that a result that comes twice is counted once.
     pub fn ticket(&self) -> String {
         match self {
-            Self::Submission { id, .. } | Self::Minimize { id, .. } => format!("{}-{id}", self.priority()),
-            Self::Fuzz(batch) => format!("{}-{}-{}", self.priority(), batch.seed, batch.index),
+            Self::Submission { id, .. } | Self::Minimize { id, .. } => self.priority().ticket(id),
+            Self::Fuzz(batch) => self.priority().ticket(&format!("{}-{}", batch.seed, batch.index)),
         }
     }
 

@@ -11,6 +11,8 @@ use super::{Coordinator, JobResult, Priority, Worker};
 use crate::compile::{DiskFull, Stop};
 use crate::minimize::{Observer, Progress};
 
+/// The name under which they are listed.
+pub const LOCAL: &str = "local";
 const IDLE_POLL: Duration = Duration::from_millis(200);
 const DISK_FULL_PAUSE: Duration = Duration::from_secs(5);
 /// So many batches failing in a row means that the machine or the toolkit is broken.
@@ -68,7 +70,7 @@ async fn run_slot(slot: Arc<Slot>) -> Result<()> {
 
 impl Slot {
     fn take_turn(&self) -> Result<Turn> {
-        let status = self.worker.status("local".into());
+        let status = self.worker.status(LOCAL.into());
         self.coordinator.note_worker(status.clone());
         let priorities =
             Priority::iter().filter(|priority| *priority != Priority::Fuzz || !self.fuzzing.is_requested());
@@ -110,7 +112,7 @@ struct Reporter<'a> {
 
 impl Observer for Reporter<'_> {
     fn tested(&self, progress: Progress) {
-        self.slot.coordinator.note_worker(self.slot.worker.status("local".into()));
+        self.slot.coordinator.note_worker(self.slot.worker.status(LOCAL.into()));
         self.slot.coordinator.note_progress(self.ticket, progress);
     }
 }

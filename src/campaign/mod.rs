@@ -21,6 +21,6 @@ pub use coordinator::{Coordinator, Status, WorkerStatus};
 pub use feedback::features;
 pub use job::{Batch, BatchResult, Job, JobResult, Priority};
 pub use learning::RuleRow;
-pub use local::run_workers;
+pub use local::{LOCAL, run_workers};
 pub use settings::{Aim, Settings, parse_duration};
 pub use worker::Worker;

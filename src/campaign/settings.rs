@@ -1,12 +1,13 @@
 //! What a campaign tries, from the command line or from the service's file.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use serde::Deserialize;
 
+use crate::compile::read_text;
 use crate::toolkit::Arch;
 
 /// A kind of batch.
@@ -82,6 +83,34 @@ impl Default for Settings {
             swarm: true,
             seed: None,
         }
+    }
+}
+
+impl Settings {
+    /// Folders in the file are relative to it.
+    pub fn read(file: &Path) -> Result<Self> {
+        let text = read_text(file)?;
+        let hint = if text.contains(['‘', '’', '“', '”']) {
+            "; it has typographic quotes, as web pages put in: retype them as \""
+        } else {
+            ""
+        };
+        let mut settings: Self =
+            toml::from_str(&text).with_context(|| format!("cannot read the settings in {}{hint}", file.display()))?;
+        for folder in settings.grammars.iter_mut().chain(&mut settings.corpora) {
+            *folder = file.with_file_name("").join(&*folder);
+        }
+        ensure!(
+            !settings.ignore.iter().any(String::is_empty),
+            "an empty entry under `ignore` in {} would ignore everything",
+            file.display()
+        );
+        ensure!(
+            settings.webhook.as_ref().is_none_or(|url| url.starts_with("http://") || url.starts_with("https://")),
+            "the webhook in {} is not an http or https URL",
+            file.display()
+        );
+        Ok(settings)
     }
 }
 

@@ -33,8 +33,8 @@ pub struct Worker {
 
 #[derive(Default)]
 pub(super) struct Memory {
-    /// From the fast path's signature to that of the real command, or to none if that did not fail.
-    pub confirmed: FxHashMap<String, Option<String>>,
+    /// For each signature of the fast path: how often it was seen, and that of the real command if it failed too.
+    pub confirmed: FxHashMap<String, (u32, Option<String>)>,
     pub features: FxHashSet<u32>,
     pub ptx_versions: FxHashMap<Version, String>,
     pub cpu_on_slow_programs: Duration,

@@ -94,9 +94,9 @@ impl Campaign {
         };
         let store = Arc::new(Store::open(&state.folder()?)?);
         let (listener, worker) =
-            (Listener::start(store.clone())?, Arc::new(Worker::new(grammar, &toolkits, device, settings.jobs)));
+            (Listener::start(store.clone())?, Arc::new(Worker::new(grammar.clone(), &toolkits, device, settings.jobs)));
         Ok(Self {
-            coordinator: Arc::new(Coordinator::new(store, settings, toolkits, corpus)?),
+            coordinator: Arc::new(Coordinator::new(store, settings, toolkits, grammar, corpus)?),
             worker,
             _listener: listener,
         })

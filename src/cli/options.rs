@@ -103,3 +103,9 @@ pub fn local_gpu() -> Result<Arc<dyn Device>> {
     // This path still works after the binary has been replaced by a newer one.
     Ok(Arc::new(Gpu::open(Path::new("/proc/self/exe"))?))
 }
+
+/// For this process and all that it starts. It must come before any thread does.
+pub fn lower_priority(niceness: i32) {
+    // SAFETY: a plain system call. It fails only if the priority is lower already.
+    unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, niceness.clamp(0, 19)) };
+}

@@ -77,14 +77,16 @@ impl UserCommand {
         }
         ensure!(!command.steps.is_empty(), "no command follows `--`");
         ensure!(command.cwd.is_dir(), "the command's folder {} does not exist", command.cwd.display());
-        for source in command.steps.iter().flat_map(Arguments::sources) {
-            check_size(&command.cwd.join(source))?;
-        }
+        command.sources().try_for_each(|source| check_size(&source))?;
         ensure!(
             command.steps.iter().all(|step| step.0.iter().any(Argument::is_input)),
             "the command names no input file"
         );
         Ok(command)
+    }
+
+    pub fn sources(&self) -> impl Iterator<Item = PathBuf> {
+        self.steps.iter().flat_map(Arguments::sources).map(|source| self.cwd.join(source))
     }
 
     /// The entry for `file` in a compile_commands.json.

@@ -14,7 +14,7 @@ use super::{
 use crate::syntax::Source;
 use crate::toolkit::Toolkit;
 
-const TRIVIAL_KERNEL: &str = "__global__ void k(int *p) { *p = 1; }\n";
+pub(super) const TRIVIAL_KERNEL: &str = "__global__ void k(int *p) { *p = 1; }\n";
 
 #[derive(Clone, Copy)]
 pub struct Driver<'a> {
@@ -100,16 +100,6 @@ impl Driver<'_> {
         let outcome = self.runner.run(&Process { cwd: cwd.to_owned(), ..plan.process(argv, workspace.path()) })?;
         ensure!(outcome.status == 0, "{source} cannot be preprocessed:\n{}", outcome.output.trim());
         read_text(&output).with_context(|| format!("{source}, preprocessed"))
-    }
-
-    /// Whether a trivial kernel fails under the same options, which makes the failure the installation's.
-    pub fn fails_on_anything(self, recipe: &Recipe, failure: &super::Failure) -> Result<bool> {
-        let Some(step) = recipe.steps.last().filter(|_| failure.stage != Stage::Program) else { return Ok(false) };
-        let options =
-            step.without(|argument| argument.is_input() || ["-o", "-include"].contains(&argument.name.as_str()));
-        let mut case = Case::new(vec![Source::new("trivial.cu", TRIVIAL_KERNEL)], options.words());
-        case.recipe.nvrtc = recipe.nvrtc;
-        Ok(self.compile(&case)?.verdict.is(failure))
     }
 
     /// Fails with one clear message unless the toolkit and the host compiler work together.

@@ -9,14 +9,14 @@ use anyhow::{Result, bail};
 use lru::LruCache;
 use parking_lot::Mutex;
 
-use super::driver::Refused;
+use super::driver::{Refused, TRIVIAL_KERNEL};
 use super::judge::{finish, judge};
 use super::plan::Step;
-use super::prelude::{Prelude, split_includes};
+use super::prelude::{self, Cut, Prelude, split_includes};
 use super::process::Snapshot;
 use super::{
-    Arguments, Case, Compiled, Driver, Outcome, Plan, Process, Runner, Stage, Verdict, Workspace, host, nvrtc,
-    read_text,
+    Arguments, Case, Compiled, Driver, Failure, Outcome, Plan, Process, Recipe, Runner, Stage, Verdict, Workspace,
+    diagnostics, host, nvrtc, read_text,
 };
 use crate::syntax::Source;
 use crate::toolkit::Toolkit;
@@ -47,7 +47,7 @@ impl FastPath {
         Self {
             toolkit,
             plans: Cache::new(256),
-            preludes: Cache::new(48),
+            preludes: Cache::new(128),
             host_compiler: Cache::new(1),
             assembled: Mutex::new(lru(512)),
         }
@@ -62,7 +62,20 @@ impl FastPath {
             bench.workspace.write_all(&case.sources)?;
             let mut compiled = Compiled::default();
             for arguments in &case.recipe.steps {
-                if !compiled.then(self.run_plan(runner, bench, case, arguments, extent)?) {
+                let mut step = self.run_plan(runner, bench, case, arguments, extent, Cut::Slim)?;
+                // An error inside the prelude is the slicer's, and says nothing of the source.
+                if step.verdict != Verdict::Pass
+                    && diagnostics(&step.output)
+                        .iter()
+                        .any(|found| found.is_error && found.file == prelude::FILE && found.instantiations.is_empty())
+                {
+                    tracing::debug!(
+                        "the slim prelude does not compile: {}",
+                        step.output.lines().next().unwrap_or_default()
+                    );
+                    step = self.run_plan(runner, bench, case, arguments, extent, Cut::Whole)?;
+                }
+                if !compiled.then(step) {
                     break;
                 }
             }
@@ -83,13 +96,27 @@ impl FastPath {
                 let plan = self.plan(runner, &arguments.with_mode("-c"), &bench.workspace)?;
                 for source in &case.sources {
                     if let Some(step) = plan.preprocessing(&source.name, Stage::Host) {
-                        let text = self.preprocess(runner, &plan, step, source, &Extent::default(), false)?;
+                        let text = self.preprocess(runner, &plan, step, source, &Extent::default(), Cut::Slim)?;
                         output.push_str(&host::check_syntax(runner, &step.argv, &text, bench.workspace.path())?);
                     }
                 }
             }
             Ok(output)
         })
+    }
+
+    /// Whether a trivial kernel fails alike under the same options, which makes the failure the installation's.
+    pub fn fails_on_anything(&self, runner: &Runner, recipe: &Recipe, failure: &Failure) -> Result<bool> {
+        let Some(step) = recipe.steps.last().filter(|_| failure.stage != Stage::Program) else { return Ok(false) };
+        let options = step.without(|argument| {
+            argument.is_input() || ["-o", "-include", "-I", "-isystem", "-x"].contains(&argument.name.as_str())
+        });
+        let mut case = Case::new(vec![Source::new("trivial.cu", TRIVIAL_KERNEL)], options.words());
+        case.recipe.nvrtc = recipe.nvrtc;
+        Ok(self
+            .compile(runner, &case, &Extent { last_stage: Some(failure.stage), ..Extent::default() })?
+            .verdict
+            .is(failure))
     }
 
     /// The default one.
@@ -113,6 +140,7 @@ impl FastPath {
         case: &Case,
         arguments: &Arguments,
         extent: &Extent,
+        cut: Cut,
     ) -> Result<Compiled> {
         let folder = bench.workspace.path().to_owned();
         if case.recipe.nvrtc {
@@ -123,21 +151,26 @@ impl FastPath {
         let plan = self.plan(runner, arguments, &bench.workspace)?;
         let last = plan.steps.iter().rposition(|step| step.stage.is_some() && step.stage == extent.last_stage);
         let steps = &plan.steps[..last.map_or(plan.steps.len(), |last| last + 1)];
-        let compiles_host_code = steps.iter().any(|step| step.stage == Some(Stage::Host));
+        let cut = if cut == Cut::Slim && steps.iter().any(|step| step.stage == Some(Stage::Host)) {
+            Cut::ForHostCode
+        } else {
+            cut
+        };
         let mut compiled = Compiled::default();
         for step in steps {
             let source = case.sources.iter().find(|source| step.stage.is_none() && step.argv.contains(&source.name));
             if let (Some(source), Some(output)) =
                 (source.filter(|source| !source.text.contains("#include \"")), step.output())
             {
-                bench
-                    .workspace
-                    .write(output, self.preprocess(runner, &plan, step, source, extent, compiles_host_code)?)?;
+                bench.workspace.write(output, self.preprocess(runner, &plan, step, source, extent, cut)?)?;
                 continue;
             }
             let mut argv = step.argv.clone();
             if extent.first_error_only && matches!(step.stage, Some(Stage::Cudafe | Stage::Cicc)) {
                 argv.splice(1..1, ["--error_limit".into(), "1".into()]);
+            }
+            if cut == Cut::ForHostCode && argv.iter().any(|word| word.ends_with(".cudafe1.cpp")) {
+                argv.insert(1, prelude::WITHOUT_HOST_MATH.into());
             }
             let ptx = step
                 .input()
@@ -175,7 +208,7 @@ impl FastPath {
         step: &Step,
         source: &Source,
         extent: &Extent,
-        for_host_code: bool,
+        cut: Cut,
     ) -> Result<String> {
         const HEADERS: &str = "headers.cu";
         const PREPROCESSED: &str = "headers.ii";
@@ -196,7 +229,7 @@ impl FastPath {
             }
             Ok(Prelude::new(&read_text(&workspace.path().join(PREPROCESSED))?))
         })?;
-        Ok(prelude.prepend(&source.name, &text, for_host_code))
+        Ok(prelude.prepend(&source.name, &text, cut))
     }
 }
 

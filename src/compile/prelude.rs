@@ -26,6 +26,21 @@ const FOR_HOST_CODE: [&str; 13] = [
     "memcpy",
 ];
 
+/// The name under which diagnostics know it.
+pub(super) const FILE: &str = "prelude.h";
+
+/// The stub that nvcc generates includes host versions of some math functions, which need all of
+/// `<math.h>`. This is the include guard of their header.
+pub(super) const WITHOUT_HOST_MATH: &str = "-D__COMMON_FUNCTIONS_H__";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Cut {
+    Slim,
+    /// With what the code that nvcc generates for the host needs.
+    ForHostCode,
+    Whole,
+}
+
 pub(super) struct Prelude {
     slicer: Slicer,
     /// For each item, its text before its members and after them.
@@ -61,9 +76,9 @@ impl Prelude {
     }
 
     /// `source` behind what it needs, ready for the front end.
-    pub fn prepend(&self, name: &str, source: &str, for_host_code: bool) -> String {
+    pub fn prepend(&self, name: &str, source: &str, cut: Cut) -> String {
         let mut code: Vec<&str> =
-            ALWAYS.iter().chain(FOR_HOST_CODE.iter().filter(|_| for_host_code)).copied().collect();
+            ALWAYS.iter().chain(FOR_HOST_CODE.iter().filter(|_| cut != Cut::Slim)).copied().collect();
         let (mut expanded, mut definitions, mut unread) = (FxHashSet::default(), String::new(), vec![source]);
         while let Some(text) = unread.pop() {
             for (kind, piece) in pieces(text, Language::Cpp) {
@@ -78,10 +93,10 @@ impl Prelude {
                 }
             }
         }
-        let mut text = String::from("# 1 \"prelude.h\" 1 3\n");
+        let mut text = format!("# 1 \"{FILE}\" 1 3\n");
         let mut open: Vec<usize> = Vec::new();
         let live = self.slicer.live([], &code);
-        for index in (0..live.len()).filter(|&index| live[index]) {
+        for index in (0..live.len()).filter(|&index| live[index] || cut == Cut::Whole) {
             while let Some(ended) = open.pop_if(|outer| self.parents[index] != Some(*outer as u32)) {
                 text.push_str(&self.texts[ended][1]);
             }
@@ -115,7 +130,7 @@ mod tests {
     fn only_what_the_source_reaches_is_kept() {
         let prelude =
             Prelude::new("#define TWO two()\n#define ONE 1\nnamespace n { int two(); int three(); }\nint four();");
-        let text = prelude.prepend("a.cu", "int x = n::TWO;", false);
+        let text = prelude.prepend("a.cu", "int x = n::TWO;", Cut::Slim);
         assert!(text.contains("int two();") && text.contains("#define TWO"));
         assert!(!text.contains("three") && !text.contains("four") && !text.contains("ONE"));
     }

@@ -219,9 +219,9 @@ impl<'a> Generator<'a> {
         let units =
             finished.into_iter().into_group_map().into_iter().sorted().enumerate().map(|(index, (_, texts))| {
                 let name = match (index, target) {
-                    (0, Target::Ptx) => "case.ptx".into(),
-                    (0, _) => "case.cu".into(),
-                    _ => format!("unit{index}.cu"),
+                    (0, Target::Ptx) => "repro.ptx".into(),
+                    (0, _) => "repro.cu".into(),
+                    _ => format!("repro{}.cu", index + 1),
                 };
                 let declarations = texts.iter().map(|text| text.trim()).filter(|text| !text.is_empty()).unique();
                 Source::new(

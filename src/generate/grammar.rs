@@ -186,16 +186,18 @@ impl Grammar {
     /// Finds each rule's least size, and with it the rules that can never end.
     fn measure_rules(&mut self) -> Result<()> {
         let mut least = vec![u32::MAX; self.symbols.count()];
-        // An offer may be absent, so it counts only where no rule could serve instead.
-        let only_offered = self.offered().filter(|&category| !self.rules.iter().any(|rule| rule.category == category));
-        only_offered.for_each(|category| least[category as usize] = 1);
+        // Choosing among fixed texts, such as literals, adds nothing to the size.
+        let expands =
+            |rule: &&Rule| rule.pieces.iter().any(|piece| matches!(piece, Piece::Hole(_, Hole::Expand { .. })));
+        let branching: FxHashSet<Symbol> = self.rules.iter().filter(expands).map(|rule| rule.category).collect();
         loop {
             let mut changed = false;
             for rule in &mut self.rules {
                 let size = rule.pieces.iter().fold(1u32, |size, piece| match piece {
-                    Piece::Hole(_, Hole::Expand { category, repeat, .. }) => size.saturating_add(
-                        least[*category as usize].saturating_mul((*repeat.count.start()).min(1) as u32),
-                    ),
+                    Piece::Hole(_, Hole::Expand { category, repeat, .. }) if branching.contains(category) => size
+                        .saturating_add(
+                            least[*category as usize].saturating_mul((*repeat.count.start()).min(1) as u32),
+                        ),
                     _ => size,
                 });
                 changed |= size < rule.size;

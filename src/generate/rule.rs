@@ -54,7 +54,7 @@ pub struct Rule {
     pub(super) pattern: Option<(Option<SmolStr>, Filter)>,
     pub(super) attributes: Attributes,
     pub(super) pieces: Vec<Piece>,
-    /// The fewest nodes that an expansion has.
+    /// The fewest nodes that an expansion has, fixed texts aside.
     pub(super) size: u32,
 }
 

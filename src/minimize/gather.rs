@@ -48,8 +48,15 @@ pub fn gather(driver: Driver, recipe: &Recipe, cwd: &Path, failure: &Failure) ->
                 tokens.extend(match is_ptx {
                     true => lex(&text, Language::Ptx),
                     false if needs_preprocessing(&text, &original) => {
-                        Preprocessed::parse(&driver.preprocess(&original, &source, failure.stage, cwd)?, is_library)
-                            .body
+                        let text = Preprocessed::parse(
+                            &driver.preprocess(&original, &source, failure.stage, cwd)?,
+                            is_library,
+                        );
+                        if original.has("-cubin") || extension != "cu" {
+                            text.body
+                        } else {
+                            for_both_sides(driver, &original, text)?
+                        }
                     }
                     false => lex_cpp(&text),
                 });
@@ -69,6 +76,32 @@ pub fn gather(driver: Driver, recipe: &Recipe, cwd: &Path, failure: &Failure) ->
         }
     }
     Ok((tokens, relinked(recipe.map(|step| separated(&step.without_options(&SPENT))))))
+}
+
+/// nvcc's own headers include more of the system's for the device than for the host. Text that was
+/// preprocessed for one side would repeat or lack those declarations on the other, so it includes them.
+fn for_both_sides(driver: Driver, arguments: &Arguments, text: Preprocessed) -> Result<Vec<Token>> {
+    let options = arguments.without(|argument| argument.is_input() || SPENT.contains(&argument.name.as_str()));
+    let [device, host] = implicit_headers(driver, &options)?;
+    let one_sided = device.implicit_headers.iter().filter(|header| !host.implicit_headers.contains(header)).unique();
+    let includes = lex_cpp(&one_sided.map(|header| format!("#include <{header}>\n")).join(""));
+    let has_libraries = text.body.iter().any(|token| token.library);
+    Ok([includes, if has_libraries { without_known_declarations(text.body, device.implicit) } else { text.body }]
+        .concat())
+}
+
+/// For the device and for the host.
+fn implicit_headers(driver: Driver, options: &Arguments) -> Result<[Preprocessed; 2]> {
+    const EMPTY: &str = "empty.cu";
+    let workspace = Workspace::new()?;
+    workspace.write(EMPTY, "")?;
+    let side = |stage| {
+        anyhow::Ok(Preprocessed::parse(
+            &driver.preprocess(&options.with([EMPTY]), EMPTY, stage, workspace.path())?,
+            |_| false,
+        ))
+    };
+    Ok([side(Stage::Cicc)?, side(Stage::Host)?])
 }
 
 /// nvcc's own macros are still there when the case is compiled, so text without directives can stay as it is.
@@ -115,15 +148,12 @@ fn relinked(recipe: Recipe) -> Recipe {
 
 /// Preprocessed text as a source that nvcc takes: without the headers that it includes by itself.
 pub fn without_implicit_headers(driver: Driver, text: &str) -> Result<String> {
-    let Preprocessed { implicit, mut body } = Preprocessed::parse(text, |_| false);
-    if implicit.is_empty() {
-        let workspace = Workspace::new()?;
-        workspace.write("empty.cu", "")?;
-        for stage in [Stage::Cicc, Stage::Host] {
-            let headers = driver.preprocess(&Arguments::parse(["empty.cu"]), "empty.cu", stage, workspace.path())?;
-            body = without_known_declarations(body, Preprocessed::parse(&headers, |_| false).implicit);
-        }
+    let mut text = Preprocessed::parse(text, |_| false);
+    if text.implicit.is_empty() {
+        let [_, host] = implicit_headers(driver, &Arguments::default())?;
+        text.body = without_known_declarations(text.body, host.implicit);
     }
+    let body = for_both_sides(driver, &Arguments::default(), text)?;
     // The markers keep libraries apart from the user's code for the minimizer.
     let runs = body.chunk_by(|a, b| a.library == b.library).map(|run| match run[0].library {
         true => format!("# 1 \"library.h\" 1 3\n{}# 1 \"input.cu\" 2\n", print(run, Language::Cpp)),

@@ -19,6 +19,12 @@ pub struct Progress {
     pub pass: String,
 }
 
+impl fmt::Display for Progress {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{} tokens after {} tests; trying {}", self.tokens, self.tests, self.pass)
+    }
+}
+
 pub trait Observer: Sync {
     fn tested(&self, _progress: Progress) {}
     fn improved(&self, _sources: &[Source]) {}

@@ -1,12 +1,12 @@
 //! Many reports as one folder or archive, and reports read back.
 
-use std::path::{Component, Path};
+use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
-use super::{Json, files, mode_of, render};
+use super::{Json, check_names, files, mode_of, render};
 use crate::compile::read_text;
 use crate::store::{Entry, Finding};
 use crate::syntax::Source;
@@ -48,14 +48,7 @@ pub fn read_report(folder: &Path) -> Result<Entry> {
     let path = folder.join("report.json");
     let json: Json =
         serde_json::from_str(&read_text(&path)?).with_context(|| format!("{} is not a report", path.display()))?;
-    let (case, controls) = (&json.analysis.case, json.analysis.control.iter().flat_map(|control| &control.sources));
-    let is_plain = |name: &str| matches!(Path::new(name).components().collect::<Vec<_>>()[..], [Component::Normal(_)]);
-    let is_whole = !case.sources.is_empty() && !case.recipe.steps.is_empty();
-    ensure!(
-        is_whole && case.sources.iter().chain(&case.recipe.inputs).chain(controls).all(|source| is_plain(&source.name)),
-        "{} names no file, or one outside its folder",
-        path.display()
-    );
+    check_names(&json.analysis).with_context(|| path.display().to_string())?;
     Ok(Entry { finding: json.finding, analysis: json.analysis })
 }
 

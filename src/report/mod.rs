@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub use export::{archive, export_files, read_report, read_reports};
 pub use markdown::View;
+pub use privacy::scrubbed;
 
 use crate::compile::{Phase, nvrtc};
 use crate::store::{Entry, Finding};
@@ -63,6 +64,7 @@ pub fn render(template: &str, values: impl Serialize) -> Result<String> {
 
 /// The files of one report.
 pub fn files(entry: &Entry) -> Result<Vec<Source>> {
+    check_names(&entry.analysis)?;
     let analysis = privacy::scrubbed(&entry.analysis);
     let finding = Finding { tokens: Some(analysis.case.tokens()), ..entry.finding.clone() };
     let mut files = [analysis.case.sources.clone(), analysis.case.recipe.inputs.clone()].concat();
@@ -86,6 +88,19 @@ pub fn files(entry: &Entry) -> Result<Vec<Source>> {
     };
     files.push(Source::new("report.json", serde_json::to_string_pretty(&json)? + "\n"));
     Ok(files)
+}
+
+/// A report may have come from another machine, and its names become paths.
+fn check_names(analysis: &Analysis) -> Result<()> {
+    let (case, controls) = (&analysis.case, analysis.control.iter().flat_map(|control| &control.sources));
+    let is_plain =
+        |source: &Source| Path::new(&source.name).file_name().is_some_and(|name| name == source.name.as_str());
+    anyhow::ensure!(!case.sources.is_empty() && !case.recipe.steps.is_empty(), "the report has no case");
+    anyhow::ensure!(
+        case.sources.iter().chain(&case.recipe.inputs).chain(controls).all(is_plain),
+        "the report names a file outside its folder"
+    );
+    Ok(())
 }
 
 /// Replaces the report in `folder`, and leaves whatever else is there.

@@ -11,7 +11,7 @@ use crate::triage::Analysis;
 const OUTPUT_LINES: usize = 30;
 const OUTPUT_COLUMNS: usize = 300;
 
-pub(super) fn scrubbed(analysis: &Analysis) -> Analysis {
+pub fn scrubbed(analysis: &Analysis) -> Analysis {
     let mut analysis = analysis.clone();
     analysis.output = excerpt(&analysis.output, analysis.failure.marker.as_deref());
     analysis.case.recipe = scrubbed_recipe(&analysis.case.recipe);

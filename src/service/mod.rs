@@ -1,9 +1,96 @@
-pub struct Client;
-impl Client {
-    pub fn new(_: &str, _: &std::path::Path) -> anyhow::Result<Self> {
-        anyhow::bail!("")
+//! The HTTP API, the dashboard, and the guards on what strangers submit.
+
+mod admission;
+mod api;
+mod client;
+mod pages;
+mod plot;
+mod token;
+mod upload;
+mod webhook;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::middleware::{Next, from_fn, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use tokio::net::TcpListener;
+
+pub use admission::Upload;
+pub use api::SubmissionStatus;
+pub use client::Client;
+pub use token::TOKEN_FILE;
+pub use webhook::announce_to;
+
+use crate::campaign::Coordinator;
+use crate::compile::{Confinement, Stop};
+
+pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7907";
+
+struct Service {
+    coordinator: Arc<Coordinator>,
+    token: String,
+    /// Why submissions are refused, if they are.
+    unconfined: Option<String>,
+}
+
+type Shared = State<Arc<Service>>;
+
+/// Answers requests until stopped.
+pub async fn serve(listener: TcpListener, coordinator: Arc<Coordinator>, stop: Stop) -> Result<()> {
+    let unconfined = Confinement::new(&coordinator.toolkits)
+        .err()
+        .map(|reason| format!("submissions cannot be confined, so they are refused: {reason:#}"));
+    unconfined.iter().for_each(|reason| tracing::warn!("{reason}"));
+    let service =
+        Arc::new(Service { token: token::read_or_create(&coordinator.store.folder)?, coordinator, unconfined });
+    let guarded = api::routes().merge(pages::routes()).route_layer(from_fn_with_state(service.clone(), token::require));
+    let open = pages::shell().route("/health", get(api::health));
+    let router: Router = guarded.merge(open).layer(from_fn(add_protective_headers)).with_state(service);
+    // Requests under way are dropped: whatever was acknowledged is on disk.
+    tokio::select! {
+        ended = axum::serve(listener, router) => Ok(ended?),
+        () = stop.requested() => Ok(()),
     }
-    pub fn findings(&self, _: &crate::store::Filter) -> anyhow::Result<Vec<crate::store::Finding>> {
-        anyhow::bail!("")
+}
+
+async fn add_protective_headers(request: Request, next: Next) -> Response {
+    const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+    let mut response = next.run(request).await;
+    for (name, value) in [
+        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::CACHE_CONTROL, "no-store"),
+        (header::REFERRER_POLICY, "no-referrer"),
+    ] {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    response
+}
+
+/// An error, answered as plain text.
+struct Refusal(StatusCode, String);
+
+type Answer<T> = Result<T, Refusal>;
+
+impl Refusal {
+    fn with(status: StatusCode) -> impl Fn(anyhow::Error) -> Self {
+        move |error| Self(status, format!("{error:#}"))
+    }
+}
+
+impl From<anyhow::Error> for Refusal {
+    fn from(error: anyhow::Error) -> Self {
+        Self::with(StatusCode::INTERNAL_SERVER_ERROR)(error)
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        (self.0, self.1).into_response()
     }
 }

@@ -13,6 +13,8 @@ const IMPLICIT_HEADER: &str = "cuda_runtime.h";
 pub struct Preprocessed {
     /// What the implicit header expanded to.
     pub implicit: Vec<Token>,
+    /// The system headers that the toolkit's own include in doing so, by file name.
+    pub implicit_headers: Vec<String>,
     pub body: Vec<Token>,
 }
 
@@ -21,11 +23,11 @@ impl Preprocessed {
     pub fn parse(text: &str, is_library: impl Fn(&str) -> bool) -> Self {
         static MARKER: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r#"^#\s*(?:line\s+)?\d+(?:\s+"(.*)"([ \d]*))?$"#).expect("a valid pattern"));
-        let mut parts = Self { implicit: Vec::new(), body: Vec::new() };
+        let mut parts = Self { implicit: Vec::new(), implicit_headers: Vec::new(), body: Vec::new() };
         // For each open include, whether it is a library's. A marker without a flag only moves the
         // line, or marks a system macro expanded in the user's file.
         let mut includes: Vec<bool> = Vec::new();
-        let mut implicit_depth = None;
+        let (mut implicit_depth, mut system_depth) = (None, None);
         for token in lex_cpp(text) {
             let marker = (token.kind == TokenKind::Directive).then(|| MARKER.captures(&token.text)).flatten();
             let Some(marker) = marker else {
@@ -41,10 +43,16 @@ impl Preprocessed {
                 {
                     implicit_depth = Some(includes.len());
                 }
-                includes.push(flags.contains('3') || is_library(file));
+                let is_system = flags.contains('3');
+                if implicit_depth.is_some() && is_system && system_depth.is_none() {
+                    parts.implicit_headers.extend(file.rsplit('/').next().map(String::from));
+                    system_depth = Some(includes.len());
+                }
+                includes.push(is_system || is_library(file));
             } else if flags.contains('2') {
                 includes.pop();
-                implicit_depth = implicit_depth.filter(|&depth| depth < includes.len());
+                [implicit_depth, system_depth] =
+                    [implicit_depth, system_depth].map(|depth| depth.filter(|&depth| depth < includes.len()));
             }
         }
         parts.body = with_cuda_keywords(parts.body);

@@ -110,13 +110,13 @@ impl Tree {
         if is_type_word || words::is_specifier(first) || words::is_typeof(first) || words::is_attribute(first) {
             return true;
         }
-        let mut at = self.name_end(start);
+        let mut at = self.name_end(start + usize::from(first == "typename"));
         let has_type = at > start;
         while matches!(self.text(at), "*" | "&" | "&&") || words::is_qualifier(self.text(at)) {
             at += 1;
         }
         let declares = self.is_identifier(at) && matches!(self.text(at + 1), "=" | ";" | "," | "(" | "{" | "[" | ":");
-        has_type && declares || matches!(first, "using" | "typename")
+        has_type && declares || first == "using"
     }
 
     /// In PTX a statement ends at `;`, after a label, or with the body of a function.

@@ -81,7 +81,10 @@ impl Lab<'_> {
                 (format!("with {flag}"), case.recipe.map(|step| step.without(replaces).with(&flag.words)), None)
             });
         parallel_map(self.jobs, &fewer.chain(more).collect_vec(), |(change, recipe, dropped)| {
-            let outcome = Outcome::of(&self.driver().compile(&case.with_recipe(recipe.clone()))?.verdict, failure);
+            let outcome = Outcome::of(
+                &self.compile_quickly(self.fast, &case.with_recipe(recipe.clone()), failure)?.verdict,
+                failure,
+            );
             Ok(Variant {
                 trial: Trial { change: change.clone(), outcome },
                 recipe: recipe.clone(),

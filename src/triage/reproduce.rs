@@ -8,8 +8,8 @@ use itertools::Itertools;
 
 use super::{Analysis, Lab, Outcome, Validity};
 use crate::compile::{
-    Arguments, Case, Compiled, Driver, Failure, Kind, Limits, Recipe, Runner, Stage, Verdict, host_compiler_version,
-    nvrtc,
+    Arguments, Case, Compiled, Driver, Failure, FastPath, Kind, Limits, Recipe, Runner, Stage, Verdict,
+    host_compiler_version, nvrtc,
 };
 use crate::generate::WRONG_VALUE;
 use crate::minimize::{parallel_find, parallel_map};
@@ -34,14 +34,14 @@ pub struct Confirmed {
 
 impl Confirmed {
     fn new(
-        driver: Driver,
+        lab: Lab,
         recipe: &Recipe,
         compiled: Compiled,
         limits: Limits,
         attempts: u32,
     ) -> Result<Result<Self, Compiled>> {
         let Some(failure) = compiled.verdict.failure().cloned() else { return Ok(Err(compiled)) };
-        if driver.fails_on_anything(recipe, &failure)? {
+        if lab.fast.fails_on_anything(lab.runner, recipe, &failure)? {
             bail!(
                 "a trivial kernel fails in the same way under these options, so the installation is at fault:\n{}",
                 compiled.output.trim()
@@ -65,7 +65,7 @@ impl Lab<'_> {
                 || attempt == MOST_ATTEMPTS
                 || started.elapsed() > PATIENCE
             {
-                return Confirmed::new(self.driver(), recipe, compiled, limits, attempt);
+                return Confirmed::new(self, recipe, compiled, limits, attempt);
             }
         }
         unreachable!("the attempts are bounded")
@@ -75,7 +75,7 @@ impl Lab<'_> {
     pub fn confirm(self, case: &Case) -> Result<Option<Confirmed>> {
         let compiled = self.driver().compile(case)?;
         let Some(failure) = compiled.verdict.failure().cloned() else { return Ok(None) };
-        let is_real = !self.driver().fails_on_anything(&case.recipe, &failure)?;
+        let is_real = !self.fast.fails_on_anything(self.runner, &case.recipe, &failure)?;
         Ok(is_real.then_some(Confirmed { failure, compiled, limits: self.runner.limits, attempts: 1 }))
     }
 
@@ -154,12 +154,13 @@ impl Search {
         ];
         let (mut tried, mut complaint) = (Vec::new(), None);
         for toolkit in toolkits {
-            let driver = Driver { toolkit, runner };
+            let lab = Lab { fast: &FastPath::new(toolkit.clone()), matrix: &[], runner, jobs };
+            let driver = lab.driver();
             driver.check_health(&plain)?;
             let attempt = |arguments: &Arguments| {
                 let recipe = Recipe::of(arguments.clone());
                 let (compiled, limits) = driver.compile_in_place(&recipe, cwd)?;
-                Ok(Confirmed::new(driver, &recipe, compiled, limits, 1)?.map(|confirmed| Self::Found {
+                Ok(Confirmed::new(lab, &recipe, compiled, limits, 1)?.map(|confirmed| Self::Found {
                     toolkit: toolkit.clone(),
                     recipe,
                     confirmed: confirmed.into(),
@@ -175,9 +176,9 @@ impl Search {
                     match result {
                         Ok(found) => return Ok(found),
                         Err(compiled) if compiled.verdict == Verdict::Pass => {
-                            drop(dialect.get_or_insert(probe.clone()))
+                            dialect = dialect.or(Some(probe.clone()));
                         }
-                        Err(compiled) => drop(complaint.get_or_insert(compiled.output)),
+                        Err(compiled) => complaint = complaint.or(Some(compiled.output)),
                     }
                 }
                 if dialect.is_some() {

@@ -23,7 +23,7 @@ const SLOWDOWN: u32 = 4;
 const LEAST_CPU_LIMIT: Duration = Duration::from_secs(2);
 /// For renaming, after the time for reducing is up.
 const GRACE: Duration = Duration::from_secs(10);
-const BRIEFLY: Duration = Duration::from_secs(2);
+const BRIEFLY: Duration = Duration::from_secs(1);
 const RUNS_FOR_RATE: u32 = 16;
 const FLAKY_ATTEMPTS: u32 = 6;
 

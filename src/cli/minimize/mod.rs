@@ -117,10 +117,7 @@ impl Arguments {
             (Some(file), None) => return self.search(file, runner),
             (None, _) => UserCommand::parse(&self.command, &cwd)?,
         };
-        Output::check(
-            &self.out,
-            command.steps.iter().flat_map(|step| step.sources()).map(|source| command.cwd.join(source)),
-        )?;
+        Output::check(&self.out, command.sources())?;
         let (toolkit, mut recipe, mut cwd) =
             (toolkit_of(&command, self.toolkit.as_deref())?, command.recipe(self.run)?, command.cwd);
         let preprocessed = recipe

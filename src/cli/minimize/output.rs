@@ -94,7 +94,7 @@ impl Output {
 
 impl Observer for Output {
     fn tested(&self, state: Progress) {
-        progress(|| format!("{} tokens after {} tests; trying {}", state.tokens, state.tests, state.pass));
+        progress(|| state.to_string());
     }
 
     fn improved(&self, sources: &[Source]) {

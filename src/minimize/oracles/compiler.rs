@@ -8,11 +8,14 @@ use crate::compile::{
     Case, Compiled, Diagnostic, Extent, Failure, FastPath, Recipe, Runner, Stage, Verdict, diagnostics,
 };
 use crate::minimize::{Answer, Oracle};
-use crate::syntax::{Item, Language, Source, TokenKind, Tree, lex_cpp, pieces};
+use crate::syntax::{Item, ItemKind, Language, Source, TokenKind, Tree, lex_cpp, pieces, words};
 
 /// The front end's warnings of undefined behaviour: division by zero, no return value, a subscript
 /// out of range, a variable used before it is set, a pointer to a local returned.
 const UNDEFINED_BEHAVIOUR: [u32; 8] = [39, 117, 175, 179, 549, 836, 940, 1056];
+
+/// Its warnings for what C++ forbids: a missing type or `;`, an inline function that is never defined.
+const TOLERATED_ERRORS: [u32; 6] = [65, 77, 114, 260, 821, 837];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Backend {
@@ -35,7 +38,7 @@ pub struct CompilerOracle<'a> {
     /// The host compiler's complaints about the input, if a candidate may add none. A front end that
     /// crashes has not read what follows, so it cannot vouch for it.
     host_errors: Option<FxHashSet<String>>,
-    /// Which of the warnings of undefined behaviour the input already had.
+    /// The warnings that the input already had.
     known_warnings: FxHashSet<u32>,
     /// The smallest case seen for each other failure.
     others: Mutex<FxHashMap<String, Case>>,
@@ -100,7 +103,9 @@ impl<'a> CompilerOracle<'a> {
             let compiled = self.compile(&case, Some(self.failure.stage))?;
             match &compiled.verdict {
                 Verdict::Pass => {}
-                Verdict::Rejected => return Ok(Answer::Rejected),
+                Verdict::Rejected => {
+                    return Ok(Answer::Rejected);
+                }
                 Verdict::Finding(found) if found.after_errors && !self.failure.after_errors => {
                     return Ok(Answer::Rejected);
                 }
@@ -136,14 +141,21 @@ impl<'a> CompilerOracle<'a> {
         if !self.host_builtins.is_empty() && !builtins(&case.sources, true).is_disjoint(&self.host_builtins) {
             return Ok(Answer::Boring);
         }
-        let is_new_undefined =
-            |number: u32| UNDEFINED_BEHAVIOUR.contains(&number) && !self.known_warnings.contains(&number);
-        if self.failure.stage == Stage::Program
-            && diagnostics(output).iter().filter_map(|found| found.number).any(is_new_undefined)
+        let is_barred = |number: &u32| {
+            TOLERATED_ERRORS.contains(number)
+                || self.failure.stage == Stage::Program && UNDEFINED_BEHAVIOUR.contains(number)
+        };
+        if diagnostics(output)
+            .iter()
+            .filter_map(|found| found.number)
+            .filter(is_barred)
+            .any(|number| !self.known_warnings.contains(&number))
         {
             return Ok(Answer::Boring);
         }
-        for control in controls {
+        for control in
+            controls.iter().filter(|_| self.failure.stage == Stage::Program || case.sources.iter().any(may_fail_later))
+        {
             if !self.works_under(control, &case.sources)? {
                 return Ok(Answer::Boring);
             }
@@ -167,6 +179,14 @@ impl<'a> CompilerOracle<'a> {
             }
         }
     }
+}
+
+/// What the front end takes on trust: assembly, and that a function is defined somewhere.
+fn may_fail_later(source: &Source) -> bool {
+    let tree = Tree::new(lex_cpp(&source.text), Language::Cpp);
+    let is_only_declared = |function: &Item| function.body.is_none() && !function.is_local;
+    tree.tokens.iter().any(|token| words::is_asm(&token.text) || token.is("extern"))
+        || tree.items_of(ItemKind::Function).any(is_only_declared)
 }
 
 /// The `__builtin_` names in device functions, or in the others.

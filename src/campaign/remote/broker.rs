@@ -1,0 +1,194 @@
+//! The streams and subjects, and messages of any size.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use async_nats::jetstream::consumer::{PullConsumer, pull};
+use async_nats::jetstream::{self, object_store, stream};
+use async_nats::{Client, ConnectOptions, ServerAddr};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::io::AsyncReadExt;
+
+use crate::campaign::{Job, JobResult, Priority, WorkerStatus};
+use crate::toolkit::Version;
+
+pub(super) const HELLO: &str = "ciccada.hello";
+pub(super) const PROGRESS: &str = "ciccada.progress";
+pub(super) const RESULTS: &str = "ciccada.results";
+const JOBS: &str = "ciccada.jobs";
+/// A job whose worker has been silent for this long goes to another.
+pub(super) const LEASE: Duration = Duration::from_secs(15);
+pub(super) const RETRY_PAUSE: Duration = Duration::from_secs(1);
+/// Of messages that nobody takes. The coordinator hands out again whatever still matters.
+const LIFETIME: Duration = Duration::from_secs(24 * 3600);
+
+/// How to reach NATS, with its own means of authentication.
+#[derive(Clone, clap::Args)]
+pub struct Connection {
+    /// A NATS server with JetStream: nats://HOST, or tls://HOST, with USER:PASSWORD@ if it wants that
+    #[arg(long, value_name = "URL", env = "CICCADA_NATS", hide_env_values = true)]
+    pub nats: Option<String>,
+    /// A NATS credentials file
+    #[arg(long, value_name = "FILE", requires = "nats")]
+    pub nats_creds: Option<PathBuf>,
+    /// The certificate of the authority that signed the server's; makes TLS required
+    #[arg(long, value_name = "FILE", requires = "nats")]
+    pub nats_ca: Option<PathBuf>,
+    /// A client certificate and its key
+    #[arg(long, num_args = 2, value_names = ["CERTIFICATE", "KEY"], requires = "nats")]
+    pub nats_identity: Vec<PathBuf>,
+}
+
+/// What a worker says of itself, every few seconds.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Hello {
+    pub edition: String,
+    pub status: WorkerStatus,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Assignment {
+    pub edition: String,
+    pub job: Job,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Completion {
+    pub ticket: String,
+    pub result: JobResult,
+    pub cpu_seconds: f64,
+}
+
+/// A coordinator and its workers must agree on this, or seeds and rule keys would mean different things.
+pub(super) fn edition(grammar_fingerprint: u64) -> String {
+    format!("version {} with grammar {grammar_fingerprint:016x}", env!("CARGO_PKG_VERSION"))
+}
+
+#[derive(Clone)]
+pub struct Broker {
+    pub(super) client: Client,
+    jetstream: jetstream::Context,
+    jobs: stream::Stream,
+    results: stream::Stream,
+    objects: object_store::ObjectStore,
+}
+
+impl Broker {
+    /// Once connected, it reconnects for ever.
+    pub async fn connect(connection: &Connection) -> Result<Self> {
+        let address: ServerAddr = connection
+            .nats
+            .as_deref()
+            .context("--nats is missing")?
+            .parse()
+            .context("--nats is not a URL such as nats://host:4222")?;
+        let mut options = ConnectOptions::new()
+            .name("ciccada")
+            .max_reconnects(None)
+            .reconnect_delay_callback(|attempts| RETRY_PAUSE.min(Duration::from_millis(100) * attempts as u32));
+        options = match (address.username(), address.password()) {
+            (Some(user), Some(password)) => options.user_and_password(user.into(), password.into()),
+            (Some(token), None) => options.token(token.into()),
+            _ => options,
+        };
+        if let Some(file) = &connection.nats_creds {
+            options =
+                options.credentials_file(file).await.with_context(|| format!("cannot read {}", file.display()))?;
+        }
+        if let Some(file) = &connection.nats_ca {
+            options = options.add_root_certificates(file.clone()).require_tls(true);
+        }
+        if let [certificate, key] = &connection.nats_identity[..] {
+            options = options.add_client_certificate(certificate.clone(), key.clone());
+        }
+        let place = format!("{}:{}", address.host(), address.port());
+        let client = options.connect(address).await.with_context(|| format!("cannot connect to NATS at {place}"))?;
+        let jetstream = jetstream::new(client.clone());
+        let queue = |name: &str, subject: String| {
+            let config = stream::Config {
+                name: name.into(),
+                subjects: vec![subject],
+                retention: stream::RetentionPolicy::WorkQueue,
+                max_age: LIFETIME,
+                ..Default::default()
+            };
+            jetstream.get_or_create_stream(config)
+        };
+        let unavailable = || format!("cannot use JetStream at {place}; nats-server needs --jetstream");
+        let jobs = queue("CICCADA_JOBS", format!("{JOBS}.>")).await.with_context(unavailable)?;
+        let results = queue("CICCADA_RESULTS", RESULTS.into()).await.with_context(unavailable)?;
+        let objects = jetstream
+            .create_object_store(object_store::Config {
+                bucket: "ciccada".into(),
+                max_age: LIFETIME,
+                ..Default::default()
+            })
+            .await
+            .with_context(unavailable)?;
+        Ok(Self { client, jetstream, jobs, results, objects })
+    }
+
+    pub(super) fn subject(toolkit: Version, priority: Priority) -> String {
+        format!("{JOBS}.{}-{}.{priority}", toolkit.major, toolkit.minor)
+    }
+
+    /// Shared by all workers that have the toolkit.
+    pub(super) async fn lane(&self, toolkit: Version, priority: Priority) -> Result<PullConsumer> {
+        consumer(&self.jobs, Self::subject(toolkit, priority)).await
+    }
+
+    pub(super) async fn results(&self) -> Result<PullConsumer> {
+        consumer(&self.results, RESULTS.into()).await
+    }
+
+    /// Returns once JetStream has it. What is above the server's limit goes through the object store.
+    pub(super) async fn publish(&self, subject: String, value: &impl Serialize) -> Result<()> {
+        let mut payload = serde_json::to_vec(value)?;
+        if payload.len() > self.client.server_info().max_payload / 2 {
+            let name =
+                format!("{:x}", xxhash_rust::xxh3::xxh3_128_with_seed(&payload, getrandom::u64().unwrap_or_default()));
+            self.objects.put(name.as_str(), &mut payload.as_slice()).await?;
+            payload = serde_json::to_vec(&name)?;
+        }
+        self.jetstream.publish(subject, payload.into()).await?.await?;
+        Ok(())
+    }
+
+    /// `None` for a message that can never be read: one of another version, or whose object is gone.
+    pub(super) async fn open<T: DeserializeOwned>(&self, message: &jetstream::Message) -> Result<Option<T>> {
+        let Ok(name) = serde_json::from_slice::<String>(&message.payload) else {
+            return Ok(serde_json::from_slice(&message.payload).ok());
+        };
+        let mut payload = Vec::new();
+        match self.objects.get(name).await {
+            Err(error) if error.kind() == object_store::GetErrorKind::NotFound => return Ok(None),
+            object => tokio::time::timeout(LEASE * 8, object?.read_to_end(&mut payload)).await??,
+        };
+        Ok(serde_json::from_slice(&payload).ok())
+    }
+
+    /// Takes the message out of its queue for good.
+    pub(super) async fn finish(&self, message: &jetstream::Message) -> Result<()> {
+        message.ack().await.map_err(|error| anyhow::anyhow!(error))?;
+        if let Ok(name) = serde_json::from_slice::<String>(&message.payload) {
+            self.objects.delete(name).await?;
+        }
+        Ok(())
+    }
+}
+
+async fn consumer(stream: &stream::Stream, subject: String) -> Result<PullConsumer> {
+    let name = subject.replace('.', "_");
+    // The defaults would allow only 1,000 jobs under way, and 512 workers waiting.
+    let config = pull::Config {
+        durable_name: Some(name.clone()),
+        filter_subject: subject,
+        ack_wait: LEASE,
+        max_ack_pending: 100_000,
+        max_waiting: 100_000,
+        ..Default::default()
+    };
+    Ok(stream.get_or_create_consumer(&name, config).await?)
+}

@@ -1,0 +1,73 @@
+//! One machine's GPU, for cubins that other machines compile.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use async_nats::Request;
+use futures_util::StreamExt;
+use tokio::runtime::Handle;
+
+use super::Broker;
+use crate::compile::Stop;
+use crate::compile::gpu::{Device, Values};
+use crate::toolkit::Arch;
+
+const WHICH: &str = "ciccada.gpu.which";
+/// Long enough for a queue behind a kernel that does not finish.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+fn subject(arch: Arch) -> String {
+    format!("ciccada.gpu.{arch}")
+}
+
+/// Runs cubins for others until stopped. GPUs of one architecture share the work.
+pub async fn lend_gpu(broker: Broker, device: Arc<dyn Device>, stop: Stop) -> Result<()> {
+    let inquiries = broker.client.subscribe(WHICH).await?;
+    let cubins = broker.client.queue_subscribe(subject(device.arch()), "gpus".into()).await?;
+    let mut requests = std::pin::pin!(futures_util::stream::select(inquiries, cubins).take_until(stop.requested()));
+    while let Some(request) = requests.next().await {
+        let (device, Some(reply)) = (device.clone(), request.reply) else { continue };
+        let answer = match request.subject.as_str() {
+            WHICH => serde_json::to_vec(&device.arch())?,
+            _ => serde_json::to_vec(
+                &tokio::task::spawn_blocking(move || {
+                    device.run(&request.payload).map_err(|error| format!("{error:#}"))
+                })
+                .await?,
+            )?,
+        };
+        let _ = broker.client.publish(reply, answer.into()).await;
+    }
+    Ok(())
+}
+
+pub struct RemoteGpu {
+    broker: Broker,
+    arch: Arch,
+    runtime: Handle,
+}
+
+impl RemoteGpu {
+    /// The first to answer, if any machine lends one.
+    pub async fn find(broker: &Broker) -> Option<Self> {
+        let reply = broker.client.request(WHICH, Vec::new().into()).await.ok()?;
+        Some(Self {
+            broker: broker.clone(),
+            arch: serde_json::from_slice(&reply.payload).ok()?,
+            runtime: Handle::current(),
+        })
+    }
+}
+
+impl Device for RemoteGpu {
+    fn arch(&self) -> Arch {
+        self.arch
+    }
+
+    fn run(&self, cubin: &[u8]) -> Result<Values> {
+        let request = Request::new().payload(cubin.to_vec().into()).timeout(Some(PATIENCE));
+        let reply = self.runtime.block_on(self.broker.client.send_request(subject(self.arch), request))?;
+        serde_json::from_slice::<Result<Values, String>>(&reply.payload)?.map_err(|reason| anyhow!(reason))
+    }
+}

@@ -1,0 +1,68 @@
+//! Which build is wrong when they disagree, and which stage made it so.
+
+use itertools::Itertools;
+
+use super::Build;
+use crate::compile::Stage;
+use crate::compile::gpu::Values;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mismatch {
+    /// The build that is wrong, and the stage to blame for it.
+    pub suspect: Build,
+    pub stage: Stage,
+    pub expected: Vec<u64>,
+    pub agreeing: Vec<Build>,
+}
+
+impl Mismatch {
+    /// The host is believed where it has a say; else the majority, and in a tie the least optimized build.
+    pub fn among(results: &[(Build, Values)]) -> Option<Self> {
+        let of = |wanted: Build| results.iter().find(|(build, _)| *build == wanted).map(|(_, values)| values);
+
+        // The optimized and the plain assembly share their PTX, so together they are one witness against -G.
+        let is_witness = |(build, values): &&(Build, Values)| {
+            values.is_ok() && (*build != Build::PlainPtxas || of(Build::Optimized) != Some(values))
+        };
+        let witnesses = results.iter().filter(is_witness).cloned().collect_vec();
+        let votes = |(build, values): &&(Build, Values)| {
+            (
+                *build == Build::Host,
+                witnesses.iter().filter(|(_, other)| other == values).count(),
+                *build == Build::Debug,
+            )
+        };
+        let expected = witnesses.iter().max_by_key(votes)?.1.clone();
+        let (agreeing, wrong): (Vec<_>, Vec<_>) = results.iter().partition(|(_, values)| *values == expected);
+        // Another toolkit's mistake is found by its own batches.
+        let suspect = wrong.iter().map(|(build, _)| *build).find(|build| !matches!(build, Build::OtherToolkit(_)))?;
+        let stage = if of(Build::Optimized) == of(Build::PlainPtxas) { Stage::Cicc } else { Stage::Ptxas };
+        Some(Self {
+            suspect,
+            stage,
+            expected: expected.ok()?,
+            agreeing: agreeing.into_iter().map(|(build, _)| *build).collect(),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn blame(values: &[u64]) -> Option<(Build, Stage)> {
+        let builds = [Build::Optimized, Build::PlainPtxas, Build::Debug, Build::Host];
+        let results = builds.into_iter().zip(values).map(|(build, value)| (build, Ok(vec![*value]))).collect_vec();
+        Mismatch::among(&results).map(|mismatch| (mismatch.suspect, mismatch.stage))
+    }
+
+    #[test]
+    fn the_stage_whose_change_changes_the_value_is_blamed() {
+        assert_eq!(blame(&[1, 1, 1, 1]), None);
+        assert_eq!(blame(&[2, 1, 1]), Some((Build::Optimized, Stage::Ptxas)));
+        assert_eq!(blame(&[2, 2, 1]), Some((Build::Optimized, Stage::Cicc)));
+        assert_eq!(blame(&[1, 2, 1]), Some((Build::PlainPtxas, Stage::Ptxas)));
+        assert_eq!(blame(&[1, 1, 2, 1]), Some((Build::Debug, Stage::Cicc)));
+        assert_eq!(blame(&[2, 2, 2, 1]), Some((Build::Optimized, Stage::Cicc)));
+    }
+}
