@@ -63,16 +63,8 @@ impl FastPath {
             let mut compiled = Compiled::default();
             for arguments in &case.recipe.steps {
                 let mut step = self.run_plan(runner, bench, case, arguments, extent, Cut::Slim)?;
-                // An error inside the prelude is the slicer's, and says nothing of the source.
-                if step.verdict != Verdict::Pass
-                    && diagnostics(&step.output)
-                        .iter()
-                        .any(|found| found.is_error && found.file == prelude::FILE && found.instantiations.is_empty())
-                {
-                    tracing::debug!(
-                        "the slim prelude does not compile: {}",
-                        step.output.lines().next().unwrap_or_default()
-                    );
+                if let Some(error) = diagnostics(&step.output).into_iter().find(|found| found.is_error).filter(prelude::is_to_blame_for) {
+                    tracing::debug!("the slim prelude does not compile: {}", error.message);
                     step = self.run_plan(runner, bench, case, arguments, extent, Cut::Whole)?;
                 }
                 if !compiled.then(step) {
@@ -89,7 +81,7 @@ impl FastPath {
     }
 
     /// What the host compiler prints for a case's CUDA sources by itself, with no stage of NVIDIA's.
-    pub fn host_compiler_alone(&self, runner: &Runner, case: &Case) -> Result<String> {
+    pub fn host_compiler_alone(&self, runner: &Runner, case: &Case, scrutiny: host::Scrutiny) -> Result<String> {
         Bench::with(runner, |bench| {
             let mut output = String::new();
             for arguments in &case.recipe.steps {
@@ -97,7 +89,7 @@ impl FastPath {
                 for source in &case.sources {
                     if let Some(step) = plan.preprocessing(&source.name, Stage::Host) {
                         let text = self.preprocess(runner, &plan, step, source, &Extent::default(), Cut::Slim)?;
-                        output.push_str(&host::check_syntax(runner, &step.argv, &text, bench.workspace.path())?);
+                        output.push_str(&host::check(runner, &step.argv, &text, bench.workspace.path(), scrutiny)?);
                     }
                 }
             }

@@ -8,15 +8,39 @@ use regex::Regex;
 
 use super::{Process, Runner};
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scrutiny {
+    Errors,
+    UndefinedBehaviour,
+}
+
 /// What `compiler`, a host compiler's command from a plan, prints for preprocessed CUDA text.
 /// It ignores CUDA's attributes, so only launches have to go.
-pub(super) fn check_syntax(runner: &Runner, compiler: &[String], text: &str, folder: &Path) -> Result<String> {
+pub(super) fn check(
+    runner: &Runner,
+    compiler: &[String],
+    text: &str,
+    folder: &Path,
+    scrutiny: Scrutiny,
+) -> Result<String> {
     static LAUNCH: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"<<<[^;]*?>>>").expect("a valid pattern"));
     const FILE: &str = "without-nvcc.cpp";
     std::fs::write(folder.join(FILE), LAUNCH.replace_all(text, "").as_bytes())?;
+    let options = match scrutiny {
+        Scrutiny::Errors => "-fsyntax-only -w",
+        // These warnings come from the optimizer.
+        Scrutiny::UndefinedBehaviour => {
+            "-O2 -S -o /dev/null -Wuninitialized -Wnull-dereference -Wreturn-type -Warray-bounds"
+        }
+    };
     let language = compiler.iter().skip(1).filter(|word| word.starts_with("-std=") || word.starts_with("-f"));
-    let argv =
-        compiler.iter().take(1).chain(language).map(String::as_str).chain(["-fsyntax-only", "-w", "-x", "c++", FILE]);
+    let argv = compiler
+        .iter()
+        .take(1)
+        .chain(language)
+        .map(String::as_str)
+        .chain(options.split(' '))
+        .chain(["-x", "c++", FILE]);
     Ok(runner.run(&Process::new(argv, folder))?.output)
 }
 

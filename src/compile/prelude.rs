@@ -5,12 +5,17 @@ use std::fmt::Write;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::SmolStr;
 
+use super::Diagnostic;
 use crate::syntax::{Language, Slicer, TokenKind, Tree, lex_cpp, pieces, spell};
 
 /// The front end looks these up whatever the program says.
 const ALWAYS: [&str; 5] = ["size_t", "ptrdiff_t", "std", "::", "initializer_list"];
 /// What the code generated for the host, and the headers that it includes, take for granted.
-const FOR_HOST_CODE: [&str; 13] = [
+const FOR_HOST_CODE: [&str; 17] = [
+    "__cudaLaunchKernel_helper",
+    "__cudaGetKernel",
+    "__cudaLaunchKernel",
+    "__cudaLaunchKernel_ptsz",
     "exit",
     "dim3",
     "uint3",
@@ -27,7 +32,7 @@ const FOR_HOST_CODE: [&str; 13] = [
 ];
 
 /// The name under which diagnostics know it.
-pub(super) const FILE: &str = "prelude.h";
+const FILE: &str = "prelude.h";
 
 /// The stub that nvcc generates includes host versions of some math functions, which need all of
 /// `<math.h>`. This is the include guard of their header.
@@ -106,6 +111,13 @@ impl Prelude {
         text.extend(open.iter().rev().map(|&ended| &*self.texts[ended][1]).chain(["\n"]));
         format!("# 1 \"{name}\"\n{text}{definitions}# 1 \"{name}\" 2\n{source}\n")
     }
+}
+
+/// Whether an error may be the slicer's and say nothing of the source: one inside the prelude, or a
+/// name that generated code misses.
+pub(super) fn is_to_blame_for(found: &Diagnostic) -> bool {
+    let is_generated = found.file.contains(".cudafe1.") || found.file.contains("/crt/");
+    found.file == FILE && found.instantiations.is_empty() || is_generated && ["not declared", "not been declared"].iter().any(|words| found.message.contains(words))
 }
 
 /// The `#include` lines of a source, and the source with blank lines in their place.

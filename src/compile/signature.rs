@@ -93,7 +93,7 @@ pub(super) fn busy_site(samples: &[Vec<Frame>]) -> Vec<String> {
 }
 
 /// A message without the names, numbers and paths that come from the input.
-pub(super) fn normalize(message: &str) -> String {
+pub fn normalize(message: &str) -> String {
     static VARYING: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"\B'.*?'\B|\B"[^"]*"\B|\S*/\S*/\S+|[%@$][\w.$]+|\b_Z\w+|\b0x[0-9a-fA-F]+|\b\d+\b"#)
             .expect("a valid pattern")

@@ -83,7 +83,11 @@ pub fn gather(driver: Driver, recipe: &Recipe, cwd: &Path, failure: &Failure) ->
 fn for_both_sides(driver: Driver, arguments: &Arguments, text: Preprocessed) -> Result<Vec<Token>> {
     let options = arguments.without(|argument| argument.is_input() || SPENT.contains(&argument.name.as_str()));
     let [device, host] = implicit_headers(driver, &options)?;
-    let one_sided = device.implicit_headers.iter().filter(|header| !host.implicit_headers.contains(header)).unique();
+    let is_one_sided = |(path, is_direct): &&(String, bool)| {
+        *is_direct && !host.implicit_headers.iter().any(|(other, _)| other == path)
+    };
+    let one_sided =
+        device.implicit_headers.iter().filter(is_one_sided).filter_map(|(path, _)| path.rsplit('/').next()).unique();
     let includes = lex_cpp(&one_sided.map(|header| format!("#include <{header}>\n")).join(""));
     let has_libraries = text.body.iter().any(|token| token.library);
     Ok([includes, if has_libraries { without_known_declarations(text.body, device.implicit) } else { text.body }]

@@ -13,8 +13,8 @@ const IMPLICIT_HEADER: &str = "cuda_runtime.h";
 pub struct Preprocessed {
     /// What the implicit header expanded to.
     pub implicit: Vec<Token>,
-    /// The system headers that the toolkit's own include in doing so, by file name.
-    pub implicit_headers: Vec<String>,
+    /// The system headers read in doing so, and whether one of the toolkit's own included them.
+    pub implicit_headers: Vec<(String, bool)>,
     pub body: Vec<Token>,
 }
 
@@ -44,9 +44,9 @@ impl Preprocessed {
                     implicit_depth = Some(includes.len());
                 }
                 let is_system = flags.contains('3');
-                if implicit_depth.is_some() && is_system && system_depth.is_none() {
-                    parts.implicit_headers.extend(file.rsplit('/').next().map(String::from));
-                    system_depth = Some(includes.len());
+                if implicit_depth.is_some() && is_system {
+                    parts.implicit_headers.push((file.into(), system_depth.is_none()));
+                    system_depth = system_depth.or(Some(includes.len()));
                 }
                 includes.push(is_system || is_library(file));
             } else if flags.contains('2') {

@@ -5,7 +5,8 @@ use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::compile::{
-    Case, Compiled, Diagnostic, Extent, Failure, FastPath, Recipe, Runner, Stage, Verdict, diagnostics,
+    Case, Compiled, Diagnostic, Extent, Failure, FastPath, Recipe, Runner, Scrutiny, Stage, Verdict, diagnostics,
+    normalize,
 };
 use crate::minimize::{Answer, Oracle};
 use crate::syntax::{Item, ItemKind, Language, Source, TokenKind, Tree, lex_cpp, pieces, words};
@@ -36,8 +37,8 @@ pub struct CompilerOracle<'a> {
     /// Builtins that the input calls only from host code. Other releases refuse them in device code.
     host_builtins: FxHashSet<String>,
     /// The host compiler's complaints about the input, if a candidate may add none. A front end that
-    /// crashes has not read what follows, so it cannot vouch for it.
-    host_errors: Option<FxHashSet<String>>,
+    /// crashes has not read what follows, and a program must not crash of what the reduction did to it.
+    host_complaints: Option<(Scrutiny, FxHashSet<String>)>,
     /// The warnings that the input already had.
     known_warnings: FxHashSet<u32>,
     /// The smallest case seen for each other failure.
@@ -56,9 +57,21 @@ impl<'a> CompilerOracle<'a> {
     ) -> Result<Self> {
         let is_front_end =
             failure.stage == Stage::Cudafe || failure.stage == Stage::Cicc && failure.symptom.starts_with("assertion");
-        let host_errors =
-            (is_front_end && !failure.after_errors).then(|| fast.host_compiler_alone(&runner, case)).transpose()?;
-        let host_errors = host_errors.map(|output| errors(&output).map(|error| error.message).collect());
+        let scrutiny = if failure.stage == Stage::Program {
+            Some(Scrutiny::UndefinedBehaviour)
+        } else {
+            (is_front_end && !failure.after_errors).then_some(Scrutiny::Errors)
+        };
+        let known = |scrutiny| {
+            anyhow::Ok((
+                scrutiny,
+                diagnostics(&fast.host_compiler_alone(&runner, case, scrutiny)?)
+                    .iter()
+                    .map(|found| normalize(&found.message))
+                    .collect(),
+            ))
+        };
+        let host_complaints = scrutiny.map(known).transpose()?;
         let known_warnings = diagnostics(output).into_iter().filter_map(|found| found.number).collect();
         let (controls, others) = Default::default();
         let host_builtins =
@@ -71,7 +84,7 @@ impl<'a> CompilerOracle<'a> {
             backend,
             controls,
             host_builtins,
-            host_errors,
+            host_complaints,
             known_warnings,
             others,
         })
@@ -135,7 +148,7 @@ impl<'a> CompilerOracle<'a> {
     }
 
     fn check_soundness(&self, case: &Case, controls: &[Recipe], output: &str) -> Result<Answer> {
-        if !self.new_host_errors(case)?.is_empty() {
+        if !self.new_host_complaints(case)?.is_empty() {
             return Ok(Answer::Rejected);
         }
         if !self.host_builtins.is_empty() && !builtins(&case.sources, true).is_disjoint(&self.host_builtins) {
@@ -163,11 +176,11 @@ impl<'a> CompilerOracle<'a> {
         Ok(Answer::Interesting)
     }
 
-    fn new_host_errors(&self, case: &Case) -> Result<Vec<Diagnostic>> {
-        let Some(known) = &self.host_errors else { return Ok(Vec::new()) };
-        Ok(errors(&self.fast.host_compiler_alone(&self.runner, case)?)
-            .filter(|error| !known.contains(&error.message))
-            .collect())
+    fn new_host_complaints(&self, case: &Case) -> Result<Vec<Diagnostic>> {
+        let Some((scrutiny, known)) = &self.host_complaints else { return Ok(Vec::new()) };
+        let mut found = diagnostics(&self.fast.host_compiler_alone(&self.runner, case, *scrutiny)?);
+        found.retain(|found| !known.contains(&normalize(&found.message)));
+        Ok(found)
     }
 
     /// Passing a shortened limit proves nothing, and a program's crash is no bug of the compiler.
@@ -205,10 +218,6 @@ fn builtins(sources: &[Source], on_device: bool) -> FxHashSet<String> {
     found
 }
 
-fn errors(output: &str) -> impl Iterator<Item = Diagnostic> + use<> {
-    diagnostics(output).into_iter().filter(|found| found.is_error)
-}
-
 impl Oracle for CompilerOracle<'_> {
     fn test(&self, sources: &[Source]) -> Result<Answer> {
         let controls = self.controls.lock().clone();
@@ -228,7 +237,7 @@ impl Oracle for CompilerOracle<'_> {
             Extent { last_stage: Some(if is_device_only { Stage::Cicc } else { Stage::Cudafe }), ..Extent::default() };
         let mut found = diagnostics(&self.fast.compile(&self.runner, &case, &extent)?.output);
         if !found.iter().any(|found| found.is_error) {
-            found.extend(self.new_host_errors(&case)?);
+            found.extend(self.new_host_complaints(&case)?);
         }
         Ok(found)
     }

@@ -90,6 +90,15 @@ fn mending(tree: &Tree, at: usize, enclosing: Span) -> (Edit, bool) {
         let is_governed = matches!(tree.before(enclosing.start), ")" | "else");
         return (Edit::write(enclosing, if is_governed { ";" } else { "" }), false);
     };
+    // `T x(a, b)` with `int` for its type has an argument too many.
+    let arguments = item
+        .name()
+        .map(|name| name + 1)
+        .filter(|&open| item.is_local && tree.group(open).contains(&at))
+        .map(|open| tree.elements(open));
+    if let Some(arguments) = arguments.filter(|arguments| arguments.len() > 1) {
+        return (Edit::delete_element(&arguments, arguments.len() - 1), true);
+    }
     let initializer =
         tree.find(enclosing.clone(), "=").filter(|&equals| equals < at && tree.text(item.head) != "using");
     let name = Some(at)

@@ -1,0 +1,104 @@
+use std::process::Command;
+
+use nix::sys::signal::Signal;
+
+use crate::service::{
+    NO_FUZZING, QUICK_FUZZING, Service, assert_nothing_lost_or_doubled, random_pause, submit_counted,
+};
+use crate::support::*;
+
+pub struct Nats {
+    running: Running,
+    pub url: String,
+}
+
+impl Nats {
+    /// On the port that it had before, or else on one that the system picks.
+    pub fn start(folder: &Folder, options: &str) -> Self {
+        const LISTENING: &str = "Listening for client connections on 127.0.0.1:";
+        let log = || std::fs::read_to_string(folder.path().join("nats.log")).unwrap_or_default();
+        let port = |log: &str| Some(log.rsplit_once(LISTENING)?.1.split_once('\n')?.0.to_owned());
+        let (before, program) = (log(), which::which("nats-server").unwrap_or("/usr/sbin/nats-server".into()));
+        let mut command = Command::new(program);
+        command.current_dir(folder.path()).args([
+            "--jetstream",
+            "--store_dir",
+            "jetstream",
+            "--addr",
+            "127.0.0.1",
+            "--port",
+            &port(&before).unwrap_or("-1".into()),
+        ]);
+        let running = folder.start(command.args(options.split_whitespace()), "nats.log");
+        Self {
+            running,
+            url: format!("nats://127.0.0.1:{}", eventually("NATS to listen", || port(&log()[before.len()..]))),
+        }
+    }
+}
+
+fn start_worker(folder: &Folder, options: &str) -> Running {
+    folder.start(
+        folder.command(&format!("worker --jobs 1 {options}")).env("CICCADA_SCRATCH", folder.path().join("scratch")),
+        "worker.log",
+    )
+}
+
+#[test]
+fn a_remote_worker_fuzzes_minimizes_and_takes_large_submissions() {
+    let folder = Folder::with(&[QUICK_GRAMMAR]);
+    let nats = Nats::start(&folder, "--user team --pass secret");
+    let url = nats.url.replace("://", "://team:secret@");
+    let service = Service::start(&folder, QUICK_FUZZING, &format!("--jobs 0 --nats {url}"));
+    folder.run(&format!("worker --nats {}", nats.url)).exits(2).says("cannot connect");
+    folder.run(&format!("worker --nats {url}")).exits(2).says("refused: the coordinator is version");
+    let worker = start_worker(&folder, &format!("--grammar quick --nats {url}"));
+    let above_the_message_limit = format!("{CRASHER}/* {} */", "x".repeat(3 << 20));
+    eventually("a minimized finding", || service.get("/api/findings?stage=ptxas")[0]["tokens"].as_u64());
+    assert_eq!(service.outcome(&service.submit(&above_the_message_limit))["state"], "done");
+    assert_eq!(service.get("/api/status")["workers"][0]["slots"], 1);
+    assert_eq!(worker.end_with(Signal::SIGTERM), Some(0));
+    assert!(!folder.read("service.log").contains("secret"));
+}
+
+#[test]
+fn tls_needs_the_right_authority() {
+    let folder = Folder::with(&[]);
+    let openssl =
+        |line: &str| Ran::of(Command::new("openssl").current_dir(folder.path()).args(line.split(' '))).exits(0);
+    let new_key = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes";
+    for name in ["ca", "stranger"] {
+        openssl(&format!("{new_key} -subj /CN={name} -keyout {name}.key -out {name}.pem"));
+    }
+    openssl(&format!(
+        "{new_key} -subj /CN=nats -CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE -keyout nats.key -out nats.pem"
+    ));
+    let nats = Nats::start(&folder, "--tls --tlscert nats.pem --tlskey nats.key");
+    let service = Service::start(&folder, NO_FUZZING, &format!("--jobs 0 --nats {} --nats-ca ca.pem", nats.url));
+    folder.run(&format!("worker --nats {} --nats-ca stranger.pem", nats.url)).exits(2).says("cannot connect");
+    let _worker = start_worker(&folder, &format!("--nats {} --nats-ca ca.pem", nats.url));
+    assert_eq!(service.outcome(&service.submit("int a;"))["reason"], "it compiles");
+}
+
+#[test]
+fn kills_of_workers_and_of_nats_lose_nothing() {
+    let (folder, mut submissions) = (Folder::with(&[QUICK_GRAMMAR]), Vec::new());
+    let mut nats = Nats::start(&folder, "");
+    let options = format!("--grammar quick --nats {}", nats.url);
+    let service = Service::start(&folder, QUICK_FUZZING, &format!("--jobs 0 --nats {}", nats.url));
+    let mut worker = start_worker(&folder, &options);
+    for round in 0..amount("CICCADA_TEST_KILLS", 6) {
+        submissions.extend((round % 20 == 1).then(|| submit_counted(&service)));
+        random_pause(round);
+        if round % 3 == 2 {
+            nats.running.end_with(Signal::SIGKILL);
+            nats = Nats::start(&folder, "");
+        } else {
+            worker.end_with(Signal::SIGKILL);
+            worker = start_worker(&folder, &options);
+        }
+    }
+    assert_nothing_lost_or_doubled(&service, &folder, &submissions);
+    assert_eq!([worker.end_with(Signal::SIGTERM), service.running.end_with(Signal::SIGTERM)], [Some(0); 2]);
+    assert_eq!(std::fs::read_dir(folder.path().join("scratch")).unwrap().count(), 1);
+}
