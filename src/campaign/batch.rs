@@ -187,6 +187,7 @@ impl Run<'_> {
             }
             Comparison::Agree => {}
             Comparison::Differ(mismatch) => {
+                tracing::info!("the {:?} build of a program computes other values; reducing it", mismatch.suspect);
                 if let Some(analysis) = checker.investigate(&self.generator, program, &mismatch)? {
                     let seed = Some(Seed { target: self.batch.target, derivation: program.derivation.clone() });
                     self.result.hits.push(Hit {

@@ -18,7 +18,7 @@ use crate::toolkit::{Toolkit, Version};
 use crate::triage::{Analysis, Lab, Validity};
 
 /// For reducing one finding, and one submission. What is reached by then is reported.
-const FINDING_TIME: Duration = Duration::from_secs(90);
+const FINDING_TIME: Duration = Duration::from_secs(4 * 60);
 pub const SUBMISSION_TIME: Duration = Duration::from_secs(20 * 60);
 /// Confirming and the matrix come on top; a submission that outlasts even this gets no report.
 const SUBMISSION_HARD_LIMIT: Duration = Duration::from_secs(30 * 60);

@@ -63,7 +63,9 @@ impl FastPath {
             let mut compiled = Compiled::default();
             for arguments in &case.recipe.steps {
                 let mut step = self.run_plan(runner, bench, case, arguments, extent, Cut::Slim)?;
-                if let Some(error) = diagnostics(&step.output).into_iter().find(|found| found.is_error).filter(prelude::is_to_blame_for) {
+                if let Some(error) =
+                    diagnostics(&step.output).into_iter().find(|found| found.is_error).filter(prelude::is_to_blame_for)
+                {
                     tracing::debug!("the slim prelude does not compile: {}", error.message);
                     step = self.run_plan(runner, bench, case, arguments, extent, Cut::Whole)?;
                 }

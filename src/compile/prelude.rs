@@ -11,7 +11,12 @@ use crate::syntax::{Language, Slicer, TokenKind, Tree, lex_cpp, pieces, spell};
 /// The front end looks these up whatever the program says.
 const ALWAYS: [&str; 5] = ["size_t", "ptrdiff_t", "std", "::", "initializer_list"];
 /// What the code generated for the host, and the headers that it includes, take for granted.
-const FOR_HOST_CODE: [&str; 17] = [
+const FOR_HOST_CODE: [&str; 22] = [
+    "::",
+    "forward",
+    "::",
+    "move",
+    "__nv_lambda_preheader_injection",
     "__cudaLaunchKernel_helper",
     "__cudaGetKernel",
     "__cudaLaunchKernel",
@@ -116,8 +121,12 @@ impl Prelude {
 /// Whether an error may be the slicer's and say nothing of the source: one inside the prelude, or a
 /// name that generated code misses.
 pub(super) fn is_to_blame_for(found: &Diagnostic) -> bool {
-    let is_generated = found.file.contains(".cudafe1.") || found.file.contains("/crt/");
-    found.file == FILE && found.instantiations.is_empty() || is_generated && ["not declared", "not been declared"].iter().any(|words| found.message.contains(words))
+    let is_generated = [".cudafe1.", "/crt/", "nvcc_internal"].iter().any(|part| found.file.contains(part));
+    found.file == FILE && found.instantiations.is_empty()
+        || is_generated
+            && ["not declared", "not been declared", "not a member of 'std"]
+                .iter()
+                .any(|words| found.message.contains(words))
 }
 
 /// The `#include` lines of a source, and the source with blank lines in their place.

@@ -12,6 +12,8 @@ use super::setup::BUILT_IN_CONTEXTS;
 use crate::compile::read_text;
 use crate::syntax::Source;
 
+const NESTING_SIZE: u32 = 1;
+
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/grammars");
 
 #[derive(Default)]
@@ -194,10 +196,12 @@ impl Grammar {
             let mut changed = false;
             for rule in &mut self.rules {
                 let size = rule.pieces.iter().fold(1u32, |size, piece| match piece {
-                    Piece::Hole(_, Hole::Expand { category, repeat, .. }) if branching.contains(category) => size
-                        .saturating_add(
-                            least[*category as usize].saturating_mul((*repeat.count.start()).min(1) as u32),
-                        ),
+                    Piece::Hole(_, Hole::Expand { category, repeat, .. }) if branching.contains(category) => {
+                        // A statement around a statement must never be among the smallest, or nesting would not end.
+                        let nesting = if *category == rule.category { NESTING_SIZE } else { 0 };
+                        size.saturating_add(if *repeat.count.start() > 0 { least[*category as usize] } else { 0 })
+                            .saturating_add(nesting)
+                    }
                     _ => size,
                 });
                 changed |= size < rule.size;

@@ -36,7 +36,11 @@ impl Sampler<'_> {
     }
 
     pub fn program_in(&self, setup: &Setup, index: u64) -> Result<Program> {
-        Generator::new(self.grammar, setup, &Options::default())
-            .generate(&mut Unstructured::new(&seeded_bytes(self.seed, index)))
+        const ATTEMPTS: u64 = 16;
+        let generator = Generator::new(self.grammar, setup, &Options::default());
+        let attempt =
+            |number: u64| generator.generate(&mut Unstructured::new(&seeded_bytes(self.seed, index ^ number << 56)));
+        // Some bytes lead past the limits of depth and size.
+        (1..ATTEMPTS).fold(attempt(0), |program, number| program.or_else(|_| attempt(number)))
     }
 }
