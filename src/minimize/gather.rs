@@ -7,7 +7,9 @@ use itertools::Itertools;
 
 use super::flags::separated;
 use crate::compile::{Argument, Arguments, Driver, Failure, Recipe, Stage, Workspace, read_text};
-use crate::syntax::{Language, Preprocessed, Token, TokenKind, lex, lex_cpp, print, without_known_declarations};
+use crate::syntax::{
+    Language, Preprocessed, Token, TokenKind, after_implicit, lex, lex_cpp, print, without_known_declarations,
+};
 
 /// Their work is done once the text is preprocessed. `-D` stays, since nvcc's own headers see it too.
 const SPENT: [&str; 4] = ["-I", "-isystem", "-include", "-x"];
@@ -89,9 +91,7 @@ fn for_both_sides(driver: Driver, arguments: &Arguments, text: Preprocessed) -> 
     let one_sided =
         device.implicit_headers.iter().filter(is_one_sided).filter_map(|(path, _)| path.rsplit('/').next()).unique();
     let includes = lex_cpp(&one_sided.map(|header| format!("#include <{header}>\n")).join(""));
-    let has_libraries = text.body.iter().any(|token| token.library);
-    Ok([includes, if has_libraries { without_known_declarations(text.body, device.implicit) } else { text.body }]
-        .concat())
+    Ok([includes, without_known_declarations(text.body, device.implicit)].concat())
 }
 
 /// For the device and for the host.
@@ -155,7 +155,7 @@ pub fn without_implicit_headers(driver: Driver, text: &str) -> Result<String> {
     let mut text = Preprocessed::parse(text, |_| false);
     if text.implicit.is_empty() {
         let [_, host] = implicit_headers(driver, &Arguments::default())?;
-        text.body = without_known_declarations(text.body, host.implicit);
+        text.body = after_implicit(text.body, host.implicit);
     }
     let body = for_both_sides(driver, &Arguments::default(), text)?;
     // The markers keep libraries apart from the user's code for the minimizer.

@@ -19,7 +19,7 @@ pub mod words;
 pub use brackets::{MAX_NESTING, check_nesting};
 pub use items::{Item, ItemKind};
 pub use lexer::{count_tokens, lex, lex_cpp, pieces};
-pub use preprocessed::{Preprocessed, without_known_declarations};
+pub use preprocessed::{Preprocessed, after_implicit, without_known_declarations};
 pub use print::{Layout, Printed, print, print_files, spell};
 pub use slice::Slicer;
 pub use statements::{Statement, StatementKind};

@@ -80,7 +80,21 @@ fn with_cuda_keywords(tokens: Vec<Token>) -> Vec<Token> {
     restored
 }
 
-/// For preprocessed text that has lost its line markers: drops the declarations that `known` has too.
+/// For preprocessed text that has lost its line markers: what follows the end of `implicit`. The text
+/// before that end varies with flags and architecture, so only the last tokens are compared.
+pub fn after_implicit(mut tokens: Vec<Token>, implicit: Vec<Token>) -> Vec<Token> {
+    const ENDING: usize = 64;
+    let implicit = with_cuda_keywords(implicit);
+    let ending = &implicit[implicit.len().saturating_sub(ENDING)..];
+    let is_ending =
+        |window: &[Token]| window.iter().map(|token| &token.text).eq(ending.iter().map(|token| &token.text));
+    match tokens.windows(ENDING).position(is_ending) {
+        Some(start) => tokens.split_off(start + ENDING),
+        None => without_known_declarations(tokens, implicit),
+    }
+}
+
+/// Drops the declarations that `known` has too.
 pub fn without_known_declarations(tokens: Vec<Token>, known: Vec<Token>) -> Vec<Token> {
     let [tree, known] = [tokens, with_cuda_keywords(known)].map(|tokens| Tree::new(tokens, Language::Cpp));
     let spellings = |tree: &Tree| -> Vec<_> {

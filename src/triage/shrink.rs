@@ -9,7 +9,9 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 
 use super::{Analysis, Confirmed, Lab, Validity};
-use crate::compile::{Case, Extent, Failure, Interrupted, Kind, Limits, Recipe, Runner, Stage, Stop, Workspace};
+use crate::compile::{
+    Case, Extent, Failure, Interrupted, Kind, Limits, Recipe, Runner, Stage, Stop, Verdict, Workspace,
+};
 use crate::minimize::{
     Answer, Backend, CompilerOracle, NotInteresting, Observer, Oracle, Progress, Reducer, Silent, flags, gather,
     parallel_find, parallel_map, tokens_of,
@@ -243,7 +245,7 @@ impl Lab<'_> {
     }
 
     /// A stage that fails hides what later ones would refuse. So if the case compiles for another
-    /// architecture or optimization level, every later candidate must too.
+    /// architecture or optimization level, no later candidate may be rejected there.
     fn find_witness(self, oracle: &CompilerOracle, sources: &[Source]) -> Result<()> {
         let failure = oracle.failure;
         if matches!(failure.stage, Stage::Cicc | Stage::Ptxas) && !failure.after_errors && !failure.kind.is_exhaustion()
@@ -263,7 +265,7 @@ impl Lab<'_> {
             });
             let recipes: Vec<Recipe> = elsewhere.chain([otherwise]).collect();
             let witness = parallel_find(self.jobs, &recipes, |recipe| {
-                Ok(oracle.works_under(recipe, sources)?.then(|| recipe.clone()))
+                Ok((oracle.verdict_under(recipe, sources)? == Verdict::Pass).then(|| recipe.clone()))
             })?;
             oracle.controls.lock().extend(witness);
         }

@@ -131,8 +131,8 @@ impl<'a> CompilerOracle<'a> {
         Ok(Answer::Boring)
     }
 
-    pub fn works_under(&self, recipe: &Recipe, sources: &[Source]) -> Result<bool> {
-        Ok(self.compile(&Self::case(recipe, sources), None)?.verdict == Verdict::Pass)
+    pub fn verdict_under(&self, recipe: &Recipe, sources: &[Source]) -> Result<Verdict> {
+        Ok(self.compile(&Self::case(recipe, sources), None)?.verdict)
     }
 
     fn is_same(&self, found: &Failure, sources: &[Source]) -> bool {
@@ -169,7 +169,9 @@ impl<'a> CompilerOracle<'a> {
         for control in
             controls.iter().filter(|_| self.failure.stage == Stage::Program || case.sources.iter().any(may_fail_later))
         {
-            if !self.works_under(control, &case.sources)? {
+            // A compiler's failure may spread to the control as the case gets simpler; only an error shows a broken case.
+            let verdict = self.verdict_under(control, &case.sources)?;
+            if verdict == Verdict::Rejected || verdict != Verdict::Pass && self.failure.stage == Stage::Program {
                 return Ok(Answer::Boring);
             }
         }

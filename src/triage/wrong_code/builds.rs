@@ -121,7 +121,9 @@ impl<'a> Builds<'a> {
                 None => return Ok(Err(Box::new((case, compiled)))),
             }
         }
+        // The host compiler has bugs too, so it has a say only where it agrees with itself.
         let host = if program.class == Class::Defined { host_values(self.lab, program, &[])? } else { None };
+        let host = if host.is_some() && host == host_values(self.lab, program, &["-O1"])? { host } else { None };
         Ok(Ok(Built { cubins, host }))
     }
 }

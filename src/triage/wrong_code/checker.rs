@@ -12,7 +12,7 @@ use super::{Builder, Builds, Mismatch, host_values};
 use crate::compile::gpu::Device;
 use crate::compile::{Arguments, Case, Compiled, Failure, Kind, Process, Recipe, Workspace};
 use crate::generate::{Class, Derivation, Generator, Program, WRONG_VALUE, stand_alone};
-use crate::minimize::{Answer, Oracle, Reducer, Silent, tokens_of};
+use crate::minimize::{Answer, NotInteresting, Oracle, Reducer, Silent, tokens_of};
 use crate::syntax::{Language, Source, lex_cpp, print};
 use crate::triage::{Analysis, Confirmed, Lab, Outcome, Trial, Validity};
 
@@ -46,7 +46,7 @@ impl<'a> Checker<'a> {
 
     fn differs_alike(&self, program: &Program, like: &Mismatch) -> Result<Option<Mismatch>> {
         let Comparison::Differ(mismatch) = self.compare(program)? else { return Ok(None) };
-        Ok(Some(mismatch).filter(|mismatch| (mismatch.suspect, mismatch.stage) == (like.suspect, like.stage)))
+        Ok(Some(mismatch).filter(|mismatch| mismatch.stage == like.stage))
     }
 
     /// The report on a mismatch; `None` unless it repeats, and the program is clean under the sanitizers.
@@ -56,7 +56,7 @@ impl<'a> Checker<'a> {
         program: &Program,
         mismatch: &Mismatch,
     ) -> Result<Option<Analysis>> {
-        if self.differs_alike(program, mismatch)?.as_ref() != Some(mismatch) {
+        if self.differs_alike(program, mismatch)?.is_none() {
             tracing::warn!(
                 "a mismatch did not repeat, so a rule of this program may have a race:\n{}",
                 program.case.sources[0].text
@@ -73,14 +73,17 @@ impl<'a> Checker<'a> {
         };
         let guide = Source::new(GUIDE, serde_json::to_string(&program.derivation.root)?);
         let mut reducer = Reducer::new(tokens_of(&[guide]), &oracle, &Silent, self.builds.lab.jobs)?;
-        reducer.run()?;
+        match reducer.run() {
+            Err(error) if error.is::<NotInteresting>() => return Ok(None),
+            ended => ended?,
+        }
         let Some(reduced) = oracle.program(&reducer.sources()) else { bail!("the reduced derivation does not replay") };
         let confirmed = Checker { builds: Builds { builder: self.confirming_builder, ..self.builds }, ..*self }
             .differs_alike(&reduced, mismatch)?;
         let Some(mismatch) = confirmed else { return Ok(None) };
-        if !self.is_clean(&reduced)? {
+        if !self.is_clean(&reduced, &mismatch.expected)? {
             tracing::warn!(
-                "a rule of this program is not defined, as a sanitizer shows:\n{}",
+                "the sanitizers do not vouch for this program, so a rule may not be defined:\n{}",
                 reduced.case.sources[0].text
             );
             return Ok(None);
@@ -91,8 +94,10 @@ impl<'a> Checker<'a> {
         Ok(Some(analysis))
     }
 
-    fn is_clean(&self, program: &Program) -> Result<bool> {
-        if program.class == Class::Defined && host_values(self.builds.lab, program, &SANITIZERS)?.is_none() {
+    fn is_clean(&self, program: &Program, expected: &[u64]) -> Result<bool> {
+        if program.class == Class::Defined
+            && host_values(self.builds.lab, program, &SANITIZERS)?.as_deref() != Some(expected)
+        {
             return Ok(false);
         }
         let beside_nvcc = self.builds.lab.fast.toolkit.nvcc.with_file_name("compute-sanitizer");

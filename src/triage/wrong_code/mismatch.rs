@@ -36,7 +36,9 @@ impl Mismatch {
         let (agreeing, wrong): (Vec<_>, Vec<_>) = results.iter().partition(|(_, values)| *values == expected);
         // Another toolkit's mistake is found by its own batches.
         let suspect = wrong.iter().map(|(build, _)| *build).find(|build| !matches!(build, Build::OtherToolkit(_)))?;
-        let stage = if of(Build::Optimized) == of(Build::PlainPtxas) { Stage::Cicc } else { Stage::Ptxas };
+        // PTX that one assembly gets right is right. Two wrong ones need not agree, if it reads what was never set.
+        let is_right = |build| of(build) == Some(&expected);
+        let stage = if is_right(Build::Optimized) == is_right(Build::PlainPtxas) { Stage::Cicc } else { Stage::Ptxas };
         Some(Self {
             suspect,
             stage,
@@ -61,6 +63,7 @@ mod tests {
         assert_eq!(blame(&[1, 1, 1, 1]), None);
         assert_eq!(blame(&[2, 1, 1]), Some((Build::Optimized, Stage::Ptxas)));
         assert_eq!(blame(&[2, 2, 1]), Some((Build::Optimized, Stage::Cicc)));
+        assert_eq!(blame(&[2, 3, 1]), Some((Build::Optimized, Stage::Cicc)));
         assert_eq!(blame(&[1, 2, 1]), Some((Build::PlainPtxas, Stage::Ptxas)));
         assert_eq!(blame(&[1, 1, 2, 1]), Some((Build::Debug, Stage::Cicc)));
         assert_eq!(blame(&[2, 2, 2, 1]), Some((Build::Optimized, Stage::Cicc)));
