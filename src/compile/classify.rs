@@ -53,7 +53,7 @@ pub fn classify(outcome: &Outcome, evidence: &dyn Evidence) -> Result<Verdict> {
         End::Signal(_) | End::Exit(_) => {
             match internal_error(stage, death, &outcome.output).or_else(|| crash(stage, death)) {
                 Some(failure) => Some(failure.with_stack(&death.stack)),
-                None => bad_output(stage, death, &errors, evidence)?,
+                None => bad_output(stage, death, &errors, &outcome.output, evidence)?,
             }
         }
     };
@@ -179,7 +179,13 @@ pub(super) fn signal_name(number: i32) -> &'static str {
     Signal::try_from(number).map_or("a real-time signal", Signal::as_str)
 }
 
-fn bad_output(stage: Stage, death: &Death, errors: &[Diagnostic], evidence: &dyn Evidence) -> Result<Option<Failure>> {
+fn bad_output(
+    stage: Stage,
+    death: &Death,
+    errors: &[Diagnostic],
+    output: &str,
+    evidence: &dyn Evidence,
+) -> Result<Option<Failure>> {
     let Some(error) = errors.first() else { return Ok(None) };
     let what = match stage {
         Stage::Ptxas if evidence.generated_ptx(death).is_some_and(|ptx| is_ciccs_fault(&ptx, error)) => "cicc's PTX",
@@ -191,20 +197,23 @@ fn bad_output(stage: Stage, death: &Death, errors: &[Diagnostic], evidence: &dyn
                     .iter()
                     .any(|other| other.is_error && (other.line == error.line || other.message == error.message))
             };
-            if error.file.contains(".cudafe1.stub") {
-                "the generated stub"
-            } else if evidence.host_compiler_alone()?.is_none_or(is_repeated) {
+            if !error.file.contains(".cudafe1.stub") && evidence.host_compiler_alone()?.is_none_or(is_repeated) {
                 return Ok(None);
-            } else {
-                "generated host code"
             }
+            "generated host code"
         }
         _ => return Ok(None),
     };
     // The token that a parse error stops at is the only thing that tells two of them apart.
     let is_near_punctuation = error.message.starts_with("Parsing error")
         && error.message.split('\'').nth(1).is_some_and(|near| near.len() == 1);
-    let message = if is_near_punctuation { error.message.clone() } else { normalize(&error.message) };
+    // Whatever a launch stub gets wrong in spelling its kernel's name, the message depends on the name.
+    let quoted_line = output.lines().skip_while(|line| !line.contains(&error.message)).nth(1).unwrap_or_default();
+    let message = match (is_near_punctuation, quoted_line.contains("| static void __device_stub__")) {
+        (true, _) => error.message.clone(),
+        (_, true) => "the kernel's name in its launch stub".into(),
+        _ => normalize(&error.message),
+    };
     let failure = Failure::new(stage, Kind::BadOutput, format!("rejects {what}: {message}"), Vec::new());
     Ok(Some(Failure { marker: Some(fixed_part(&error.message)), ..failure }))
 }

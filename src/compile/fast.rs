@@ -1,22 +1,20 @@
 //! Runs nvcc's stages directly: no driver, no preprocessor, a slim prelude, and forked tools.
 
-use std::cell::RefCell;
-use std::hash::Hash;
-use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use lru::LruCache;
 use parking_lot::Mutex;
 
+use super::bench::Bench;
+use super::cache::{Cache, lru};
 use super::driver::{Refused, TRIVIAL_KERNEL};
 use super::judge::{finish, judge};
 use super::plan::Step;
 use super::prelude::{self, Cut, Prelude, split_includes};
-use super::process::Snapshot;
 use super::{
-    Arguments, Case, Compiled, Driver, Failure, Outcome, Plan, Process, Recipe, Runner, Stage, Verdict, Workspace,
-    diagnostics, host, nvrtc, read_text,
+    Arguments, Case, Compiled, Driver, Failure, Plan, Process, Recipe, Runner, Stage, Verdict, Workspace, diagnostics,
+    host, nvrtc, read_text,
 };
 use crate::syntax::Source;
 use crate::toolkit::Toolkit;
@@ -120,7 +118,7 @@ impl FastPath {
 
     /// Ends the tools that this thread keeps ready, and removes their folder.
     pub fn rest() {
-        BENCH.take();
+        Bench::put_away();
     }
 
     fn plan(&self, runner: &Runner, arguments: &Arguments, workspace: &Workspace) -> Result<Arc<Plan>> {
@@ -224,77 +222,5 @@ impl FastPath {
             Ok(Prelude::new(&read_text(&workspace.path().join(PREPROCESSED))?))
         })?;
         Ok(prelude.prepend(&source.name, &text, cut))
-    }
-}
-
-fn lru<K: Hash + Eq, V>(capacity: usize) -> LruCache<K, V> {
-    LruCache::new(NonZeroUsize::new(capacity).unwrap_or(NonZeroUsize::MIN))
-}
-
-/// Makes each value once, while threads that want other values go on.
-struct Cache<K, V>(Mutex<LruCache<K, Slot<V>>>);
-type Slot<V> = Arc<Mutex<Option<Arc<V>>>>;
-
-impl<K: Hash + Eq, V> Cache<K, V> {
-    fn new(capacity: usize) -> Self {
-        Self(Mutex::new(lru(capacity)))
-    }
-
-    fn get(&self, key: K, make: impl FnOnce() -> Result<V>) -> Result<Arc<V>> {
-        let slot = self.0.lock().get_or_insert(key, Slot::default).clone();
-        let mut slot = slot.lock();
-        match &*slot {
-            Some(value) => Ok(value.clone()),
-            None => Ok(slot.insert(Arc::new(make()?)).clone()),
-        }
-    }
-}
-
-thread_local! {
-    static BENCH: RefCell<Option<Bench>> = const { RefCell::new(None) };
-}
-
-/// A thread's folder, and the tools that stand ready in it.
-struct Bench {
-    /// A command is noted when it first runs, and gets a snapshot when it comes again.
-    snapshots: LruCache<Process, Readiness>,
-    workspace: Workspace,
-    is_confined: bool,
-}
-
-enum Readiness {
-    SeenOnce,
-    Ready(Box<Snapshot>),
-    CannotBeForked,
-}
-
-impl Bench {
-    fn with<T>(runner: &Runner, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let is_confined = runner.confinement.is_some();
-        let mut bench = match BENCH.take().filter(|bench| bench.is_confined == is_confined) {
-            Some(bench) => bench,
-            None => Self { snapshots: lru(10), workspace: Workspace::new()?, is_confined },
-        };
-        // After an error the snapshots may be dead, so the bench is not put back.
-        let result = work(&mut bench)?;
-        bench.workspace.clear()?;
-        BENCH.set(Some(bench));
-        Ok(result)
-    }
-
-    fn run(&mut self, runner: &Runner, process: Process, input: Option<&str>) -> Result<Outcome> {
-        let Some(input) = input else { return runner.run(&process) };
-        let Some(readiness) = self.snapshots.get_mut(&process) else {
-            self.snapshots.put(process.clone(), Readiness::SeenOnce);
-            return runner.run(&process);
-        };
-        if matches!(readiness, Readiness::SeenOnce) {
-            *readiness = Snapshot::take(runner, &process, input)?
-                .map_or(Readiness::CannotBeForked, |snapshot| Readiness::Ready(Box::new(snapshot)));
-        }
-        match readiness {
-            Readiness::Ready(snapshot) => snapshot.run(runner),
-            _ => runner.run(&process),
-        }
     }
 }

@@ -1,6 +1,8 @@
 //! Runs nvcc, whole or stage by stage, and turns its end into a verdict. Nothing else starts a compiler.
 
 mod arguments;
+mod bench;
+mod cache;
 mod case;
 mod classify;
 mod command;

@@ -64,7 +64,7 @@ pub fn isolate_source(lab: Lab, recipe: &Recipe, cwd: &Path, failure: &Failure, 
     };
     ensure!(verdict(&[])? == Verdict::Pass, "{} does not work under this command either", good.display());
     let least = least_failing(changes.len(), lab.jobs, |applied| Ok(verdict(applied)?.is(failure)))?;
-    Ok(TextDiff::from_lines(&good_text, &text_with(&least))
+    Ok(TextDiff::from_lines(&good_text, text_with(&least))
         .unified_diff()
         .context_radius(1)
         .header("works", "fails")

@@ -5,6 +5,8 @@ mod analysis;
 mod control;
 mod difference;
 mod matrix;
+mod others;
+mod ptx;
 mod reproduce;
 mod shrink;
 pub mod wrong_code;

@@ -5,27 +5,23 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use itertools::Itertools;
 use parking_lot::Mutex;
 
 use super::{Analysis, Confirmed, Lab, Validity};
-use crate::compile::{
-    Case, Extent, Failure, Interrupted, Kind, Limits, Recipe, Runner, Stage, Stop, Verdict, Workspace,
-};
+use crate::compile::{Case, Failure, Interrupted, Limits, Recipe, Stage, Stop, Verdict, Workspace};
 use crate::minimize::{
-    Answer, Backend, CompilerOracle, NotInteresting, Observer, Oracle, Progress, Reducer, Silent, flags, gather,
-    parallel_find, parallel_map, tokens_of,
+    Answer, Backend, CompilerOracle, NotInteresting, Observer, Oracle, Progress, Reducer, flags, gather, parallel_find,
+    parallel_map, tokens_of,
 };
-use crate::syntax::{Language, Layout, Source, Token, print_files};
+use crate::syntax::{Layout, Source, Token, print_files};
 
 /// Shares of the limit, for a hang or a blow-up, that can stand in for the whole.
-const SHORT_LIMITS: [f64; 5] = [0.025, 0.075, 0.2, 0.5, 1.0];
+const SHORT_LIMITS: [f64; 4] = [0.025, 0.1, 0.35, 1.0];
 /// A candidate that takes this many times as long as the input did is given up.
 const SLOWDOWN: u32 = 4;
-const LEAST_CPU_LIMIT: Duration = Duration::from_secs(2);
+pub(super) const LEAST_CPU_LIMIT: Duration = Duration::from_secs(2);
 /// For renaming, after the time for reducing is up.
 const GRACE: Duration = Duration::from_secs(10);
-const BRIEFLY: Duration = Duration::from_secs(1);
 const RUNS_FOR_RATE: u32 = 16;
 const FLAKY_ATTEMPTS: u32 = 6;
 
@@ -109,13 +105,7 @@ impl Lab<'_> {
         Ok(shrunk)
     }
 
-    /// A failure met on the way is small already, so it gets little time, and no more than a reduction.
-    pub fn shrink_briefly(self, case: &Case, confirmed: Confirmed, budget: &Stop) -> Result<Analysis> {
-        let prepared = self.prepare_case(case, confirmed, Validity::Unknown)?;
-        Ok(self.shrink_only(&prepared, &budget.within(Some(BRIEFLY)), &Silent)?.analysis)
-    }
-
-    fn shrink_only(self, prepared: &Prepared, budget: &Stop, observer: &dyn Observer) -> Result<Shrunk> {
+    pub(super) fn shrink_only(self, prepared: &Prepared, budget: &Stop, observer: &dyn Observer) -> Result<Shrunk> {
         let started = Instant::now();
         let Confirmed { failure, limits, attempts, .. } = &prepared.confirmed;
         let runner = self.runner.with_limits(*limits);
@@ -169,30 +159,6 @@ impl Lab<'_> {
             }
         }
         bail!(NotInteresting)
-    }
-
-    /// Gives each other failure met on the way to `keep`, if the real nvcc shows it too.
-    pub fn confirm_others(
-        self,
-        shrunk: &Shrunk,
-        keep: impl Fn(Lab, Case, Confirmed) -> Result<Analysis> + Sync,
-    ) -> Result<Vec<Analysis>> {
-        let lab = Lab { jobs: 1, ..self };
-        let is_other = |confirmed: &Confirmed| {
-            confirmed.failure.id != shrunk.analysis.failure.id
-                && !shrunk.analysis.aliases.contains(&confirmed.failure.id)
-        };
-        let kept = parallel_map(self.jobs, &shrunk.others, |case| {
-            // The front end of cudafe++ comes first in a whole compile, and names a bug that it shares with cicc's.
-            let is_cuda = !case.recipe.nvrtc && case.sources[0].name.ends_with(".cu");
-            let whole = case
-                .map_arguments(|step| if is_cuda && step.has("-cubin") { step.with_mode("-c") } else { step.clone() });
-            match lab.confirm(&whole)?.filter(is_other).map(|confirmed| keep(lab, whole, confirmed)) {
-                Some(Err(error)) if error.is::<NotInteresting>() => Ok(None),
-                analysis => analysis.transpose(),
-            }
-        })?;
-        Ok(kept.into_iter().flatten().unique_by(|analysis| analysis.failure.id.clone()).collect())
     }
 
     fn reduce(
@@ -273,7 +239,7 @@ impl Lab<'_> {
     }
 
     /// `None` if only the time for reducing ran out, which is no error.
-    fn survived<T>(self, result: Result<T>) -> Result<Option<T>> {
+    pub(super) fn survived<T>(self, result: Result<T>) -> Result<Option<T>> {
         match result {
             Err(error) if error.is::<Interrupted>() => self.runner.stop.check().map(|()| None),
             result => result.map(Some),
@@ -309,29 +275,6 @@ impl Lab<'_> {
         });
         Ok(confirmed.map(|confirmed| (confirmed, rate)).ok_or(cpu))
     }
-
-    /// ptxas's input, itself reduced where the signature can tell one crash from another.
-    fn ptx_of(self, case: &Case, confirmed: &Confirmed, budget: &Stop) -> Result<Option<String>> {
-        let Confirmed { failure, compiled, .. } = confirmed;
-        let ptx = compiled
-            .ptx
-            .clone()
-            .filter(|_| failure.stage == Stage::Ptxas && case.sources[0].language() != Language::Ptx);
-        let Some(text) = ptx.as_ref().filter(|_| matches!(failure.kind, Kind::Signal | Kind::InternalError)) else {
-            return Ok(ptx);
-        };
-        let options = case.recipe.steps[0].without(|argument| argument.is_input()).words();
-        let runner = Runner {
-            limits: Limits { cpu: LEAST_CPU_LIMIT, ..self.runner.limits },
-            ..self.runner.with_stop(self.runner.stop.or(budget))
-        };
-        let oracle = PtxOracle { lab: Lab { runner: &runner, ..self }, options, failure };
-        let mut reducer = Reducer::new(tokens_of(&[Source::new("repro.ptx", text)]), &oracle, &Silent, self.jobs)?;
-        match reducer.run() {
-            Err(error) if error.is::<NotInteresting>() => Ok(ptx),
-            ended => self.survived(ended).map(|_| reducer.sources().pop().map(|source| source.text)),
-        }
-    }
 }
 
 /// After a limit proved too short: the last step of the earlier reduction that holds under the new one.
@@ -347,20 +290,4 @@ fn restart_point(oracle: &CompilerOracle, recorder: &Recorder) -> Result<Option<
     let last = steps.last().cloned();
     *history.lock() = steps;
     Ok(last)
-}
-
-struct PtxOracle<'a> {
-    lab: Lab<'a>,
-    options: Vec<String>,
-    failure: &'a Failure,
-}
-
-impl Oracle for PtxOracle<'_> {
-    fn test(&self, sources: &[Source]) -> Result<Answer> {
-        let compiled =
-            self.lab.fast.compile(self.lab.runner, &Case::new(sources.to_vec(), &self.options), &Extent::default())?;
-        let is_same =
-            compiled.verdict.is(self.failure) && compiled.verdict.failure().is_some_and(|found| !found.after_errors);
-        Ok(if is_same { Answer::Interesting } else { Answer::Boring })
-    }
 }

@@ -38,27 +38,29 @@ fn one_bug_has_one_id_in_unrelated_programs() {
 }
 
 #[test]
-fn the_stack_tells_two_c7907_apart_and_keeps_one_together() {
-    let module = |body: &str| {
-        format!(
-            ".version 9.0\n.target sm_90\n.address_size 64\n.entry k(.param .u64 a) {{ .reg .b32 r<4>; .reg .b64 d; ld.param.u64 d, [a]; {body} st.u32 [d], r0; }}"
-        )
-    };
-    let folder = Folder::with(&[
-        ("same.ptx", &module("mbarrier.pending_count.b64 r0, 5;")),
-        ("other.ptx", &module(OTHER_C7907)),
-    ]);
-    let finding = |file: &str| {
-        folder.run(&format!("check --json -- nvcc -cubin -arch=sm_90 {file}")).exits(1).says("C7907").json()["finding"]
-            ["id"]
+fn the_stack_decides_where_the_message_is_the_same() {
+    let id = |operand: &str, before: &str| {
+        let module = format!(
+            ".version 9.0\n.target sm_90\n.address_size 64\n.entry k(.param .u64 a) {{ .reg .b32 r<4>; .reg .b64 d; ld.param.u64 d, [a]; {before} mbarrier.pending_count.b64 r0, {operand}; st.u32 [d], r0; }}"
+        );
+        let folder = Folder::with(&[("a.ptx", &module)]);
+        folder.run("check --json -- nvcc -cubin -arch=sm_90 a.ptx").exits(1).says("C7907").json()["finding"]["id"]
             .clone()
     };
-    let known = verdict("classify/mbarrier-pending-count")["finding"]["id"].clone();
-    assert_eq!(finding("same.ptx"), known);
-    assert_ne!(finding("other.ptx"), known);
+    let immediate = id("5", "");
+    assert_eq!(immediate, id("77", "ld.u32 r1, [d]; add.u32 r1, r1, 3; st.u32 [d + 4], r1;"));
+    assert_ne!(immediate, verdict("classify/mbarrier-pending-count")["finding"]["id"]);
 }
 
-const OTHER_C7907: &str = "TODO";
+#[test]
+fn one_fault_of_a_launch_stub_has_one_id_whatever_the_host_compiler_says() {
+    let folder = Folder::with(&[(
+        "a.cu",
+        "struct A { union {}; };\ntemplate <auto> __global__ void k() {}\nvoid f() { k<A{}><<<1, 1>>>(); }",
+    )]);
+    let other = folder.run("check --json -- nvcc -c -std=c++20 a.cu").exits(1).says("is not a member").json();
+    assert_eq!(other["finding"]["id"], verdict("classify/class-nttp-kernel-stub")["finding"]["id"]);
+}
 
 #[test]
 fn one_hang_has_one_id_in_two_programs() {

@@ -86,7 +86,7 @@ fn a_build_systems_command_leaves_the_project_untouched_and_unnamed() {
 #[test]
 fn files_as_people_save_them_reduce_alike() {
     let folder = Folder::with(&[("clean.cu", CRASHER)]);
-    let saved = b"\xef\xbb\xbf// caf\xe9\r\n%:define N 8\r\n__device__ int gr\xc3\xb6\xc3\x9fe<:N:>;\r\nconst char *s = R\"(a\")\";\r\n__dev\\\r\nice__ int *p = gr\xc3\xb6\xc3\x9fe - 1;";
+    let saved = b"\xef\xbb\xbf// caf\xe9\r\n%:define N 8\r\nusing gr\xc3\xb6\xc3\x9fe = int;\r\n__device__ gr\xc3\xb6\xc3\x9fe a<:N:>;\r\nconst char *s = R\"(a\")\";\r\n__dev\\\r\nice__ int *p = a - 1;";
     folder.write("it's saved.cu", saved);
     folder.run("minimize --no-matrix --out a -- nvcc -c clean.cu").exits(0);
     folder.run("minimize --no-matrix --out b -- nvcc -c \"it's saved.cu\"").exits(0);
@@ -132,7 +132,7 @@ fn several_files_stay_several_where_the_linker_needs_them() {
 #[test]
 fn a_hang_is_reduced_under_a_short_limit_and_confirmed_under_the_whole() {
     let (case, folder) = (Case::named("classify/hang-overaligned-by-value"), Folder::with(&[]));
-    case.run(&["minimize", "--no-matrix", "--hang-after", "8s", "--out", folder.path().to_str().unwrap()]).exits(0);
+    case.run(&["minimize", "--no-matrix", "--hang-after", "3s", "--out", folder.path().to_str().unwrap()]).exits(0);
     assert!(folder.json("report.json")["tokens"].as_u64() <= Some(45), "{}", folder.read("repro.cu"));
     repro_script(folder.path(), "13.5").exits(0);
 }

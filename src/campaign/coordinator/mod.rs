@@ -1,4 +1,7 @@
-//! Hands out jobs, and counts each result once.
+//! Hands out jobs, and knows where the campaign stands.
+
+mod disk;
+mod results;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -9,15 +12,13 @@ use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use super::planner::{Planner, SEEDS_KEPT};
-use super::{BatchResult, Job, JobResult, Priority, RuleRow, Settings, learning};
-use crate::compile::{Case, free_bytes};
+use super::planner::Planner;
+use super::{Job, Priority, RuleRow, Settings, learning};
 use crate::generate::{CorpusFile, Grammar};
 use crate::minimize::Progress;
 use crate::report;
 use crate::store::*;
 use crate::toolkit::{Toolkit, Version};
-use crate::triage::Analysis;
 
 const SAVE_INTERVAL: Duration = Duration::from_secs(30);
 const SAMPLES_KEPT: usize = 720;
@@ -25,9 +26,6 @@ const SAMPLES_KEPT: usize = 720;
 const BATCH_LIFETIME: u64 = 24 * 3600;
 /// How long a finished submission can be fetched.
 const SUBMISSION_LIFETIME: u64 = 30 * 24 * 3600;
-/// sled cannot go on after a failed write, so work pauses well before the disk is full.
-const DISK_RESERVE: u64 = 32 << 20;
-const DISK_CHECK_INTERVAL: Duration = Duration::from_secs(5);
 /// A worker that has been silent for this long is not listed.
 const WORKER_LIFETIME: Duration = Duration::from_secs(30);
 
@@ -192,138 +190,8 @@ impl Coordinator {
         live.progress.remove(ticket);
     }
 
-    /// Does nothing for a ticket that is already closed. New findings are on disk before they are announced.
-    pub fn complete(&self, ticket: &str, result: JobResult, cpu_seconds: f64) -> Result<()> {
-        let id = ticket.split_once('-').map_or("", |(_, id)| id);
-        let mut live = self.live.lock();
-        let mut changed = Changed::default();
-        let mut totals = Totals { cpu_seconds, ..Totals::default() };
-        let is_open = self.store.change(|changes| {
-            let is_submission = ticket.starts_with(&Priority::Submission.to_string());
-            let is_open = changes.get(&OPEN_BATCHES, ticket)?.is_some()
-                || if is_submission {
-                    changes.get(&UPLOADS, id)?.is_some()
-                } else {
-                    changes.get(&QUEUE, id)?.is_some()
-                };
-            if !is_open {
-                return Ok(false);
-            }
-            changes.remove(&OPEN_BATCHES, ticket);
-            if is_submission {
-                changes.remove(&UPLOADS, id)
-            } else {
-                changes.remove(&QUEUE, id)
-            }
-            match result {
-                JobResult::Fuzzed(result) => {
-                    totals += result.totals;
-                    self.count_batch(changes, &mut live, result, &mut changed)?;
-                }
-                JobResult::Minimized { analysis, others } => {
-                    changed.reports.push(changes.set_analysis(id, &analysis)?.id);
-                    changed.signatures.extend(analysis.aliases);
-                    others.iter().try_for_each(|other| self.add(changes, other, 1, &mut changed))?;
-                }
-                JobResult::Submission { outcome, others } => {
-                    if let SubmissionOutcome::Report(analysis) = &outcome
-                        && analysis.is_minimized
-                    {
-                        self.add(changes, analysis, 1, &mut changed)?;
-                    }
-                    others.iter().try_for_each(|other| self.add(changes, other, 1, &mut changed))?;
-                    changes.update(&SUBMISSIONS, id, |submission| submission.outcome = Some(outcome))?;
-                }
-                JobResult::Failed(reason) => {
-                    tracing::warn!("{ticket} is set aside: {reason}");
-                    changes.update(&SUBMISSIONS, id, |submission| {
-                        submission.outcome = Some(SubmissionOutcome::NoReport(reason))
-                    })?;
-                }
-            }
-            changes.update(&COUNTERS, ONLY, |counters| counters.totals += totals)?;
-            Ok(true)
-        })?;
-        live.leased.remove(ticket);
-        live.progress.remove(ticket);
-        if is_open {
-            live.totals += totals;
-            live.known.extend(changed.signatures);
-            live.new_findings.extend(changed.findings.iter().map(|finding| finding.id.clone()));
-        }
-        let is_save_due = live.saved_at.elapsed() > SAVE_INTERVAL;
-        drop(live);
-        if !changed.reports.is_empty() || !ticket.starts_with(&Priority::Fuzz.to_string()) {
-            self.store.flush()?;
-        }
-        for id in &changed.reports {
-            self.write_report(id)
-                .unwrap_or_else(|error| tracing::warn!("{error:#}; `ciccada export` can write it later"));
-        }
-        for finding in changed.findings {
-            tracing::info!("new finding {}: {}", finding.id, finding.title);
-            let _ = self.announcements.send(finding);
-        }
-        if is_save_due { self.save() } else { Ok(()) }
-    }
-
-    fn count_batch(
-        &self,
-        changes: &mut Transaction,
-        live: &mut Live,
-        result: BatchResult,
-        changed: &mut Changed,
-    ) -> Result<()> {
-        learning::learn(&mut live.rules, &result);
-        result.discoveries.iter().try_for_each(|analysis| self.add(changes, analysis, 0, changed))?;
-        for hit in result.hits {
-            let Some(finding) =
-                hit.signature.map(|signature| changes.count_hits(&signature, 1, hit.input)).transpose()?.flatten()
-            else {
-                continue;
-            };
-            if let Some(seed) = hit.seed.filter(|_| finding.hits == 1 && !hit.is_slow) {
-                live.planner.visit_neighbours(seed);
-            }
-        }
-        for seed in result.seeds {
-            let slot = changes
-                .update(&COUNTERS, ONLY, |counters| counters.next_seed_slot += 1)?
-                .map_or(0, |counters| counters.next_seed_slot);
-            changes.put(&SEEDS, &(slot % SEEDS_KEPT as u64).to_string(), &seed)?;
-            live.planner.keep(seed);
-        }
-        Ok(())
-    }
-
-    fn add(&self, changes: &mut Transaction, analysis: &Analysis, hits: u64, changed: &mut Changed) -> Result<()> {
-        changed.signatures.push(analysis.failure.id.clone());
-        let Some(finding) = changes.add_finding(analysis, hits)? else { return Ok(()) };
-        changed.reports.push(finding.id.clone());
-        if self.settings.ignore.iter().any(|known| finding.id == *known || finding.title.contains(known)) {
-            changes.mark(&finding.id, State::Ignored, None)?;
-            changes.remove(&QUEUE, &finding.id);
-        } else {
-            changed.findings.push(finding);
-        }
-        Ok(())
-    }
-
     pub fn write_report(&self, id: &str) -> Result<()> {
         report::write_in_state(&self.store.entry(id)?, &self.store.folder)
-    }
-
-    /// Returns once the submission is on disk.
-    pub fn accept(&self, id: &str, toolkit: Version, case: &Case) -> Result<()> {
-        let room =
-            self.settings.disk_budget.as_u64().saturating_sub(self.live.lock().state_bytes.map_or(0, |(used, _)| used));
-        let free = free_bytes(&self.store.folder).saturating_sub(DISK_RESERVE);
-        anyhow::ensure!(2 * case.bytes() as u64 <= room.min(free), "the service has no room for it on its disk");
-        self.store.change(|changes| {
-            changes.put(&SUBMISSIONS, id, &Submission { id: id.into(), toolkit, received: now(), outcome: None })?;
-            changes.put(&UPLOADS, id, case)
-        })?;
-        self.store.flush()
     }
 
     /// Writes what is only kept in memory, and forgets batches that will never come back.
@@ -361,41 +229,6 @@ impl Coordinator {
             changes.put(&RULES, ONLY, &rules)
         })?;
         self.store.flush()
-    }
-
-    fn has_room(&self, live: &mut Live, priority: Priority) -> bool {
-        let folder = &self.store.folder;
-        let measure = || {
-            walkdir::WalkDir::new(folder)
-                .into_iter()
-                .flatten()
-                .filter_map(|entry| entry.metadata().ok())
-                .map(|found| found.len())
-                .sum()
-        };
-        let (used, _) = *live.state_bytes.insert(
-            live.state_bytes
-                .filter(|(_, at)| at.elapsed() < DISK_CHECK_INTERVAL)
-                .unwrap_or_else(|| (measure(), Instant::now())),
-        );
-        let is_full = free_bytes(folder) < DISK_RESERVE;
-        // A tenth of the budget is left for the jobs under way, and for submissions.
-        let is_over_budget = used > self.settings.disk_budget.as_u64() / 10 * 9;
-        let reason = match (is_full, is_over_budget) {
-            (true, _) => Some(format!("the disk that holds {} is full", folder.display())),
-            (_, true) => {
-                Some(format!("{} has reached its disk budget of {}", folder.display(), self.settings.disk_budget))
-            }
-            _ => None,
-        };
-        if reason != live.paused {
-            match &reason {
-                Some(reason) => tracing::warn!("paused: {reason}; work goes on once there is room"),
-                None => tracing::info!("there is room on the disk again; resuming"),
-            }
-            live.paused = reason;
-        }
-        !is_full && (!is_over_budget || priority != Priority::Fuzz)
     }
 
     pub fn note_progress(&self, ticket: &str, progress: Progress) {
@@ -441,12 +274,4 @@ impl Coordinator {
             paused,
         })
     }
-}
-
-/// What a result changed, to be acted on once it is stored.
-#[derive(Default)]
-struct Changed {
-    findings: Vec<Finding>,
-    reports: Vec<String>,
-    signatures: Vec<String>,
 }

@@ -1,0 +1,136 @@
+//! Counts what comes back from workers, once.
+
+use anyhow::Result;
+
+use super::{Coordinator, Live, SAVE_INTERVAL};
+use crate::campaign::planner::SEEDS_KEPT;
+use crate::campaign::{BatchResult, JobResult, Priority, learning};
+use crate::store::*;
+use crate::triage::Analysis;
+
+/// What a result changed, to be acted on once it is stored.
+#[derive(Default)]
+struct Changed {
+    findings: Vec<Finding>,
+    reports: Vec<String>,
+    signatures: Vec<String>,
+}
+
+impl Coordinator {
+    /// Does nothing for a ticket that is already closed. New findings are on disk before they are announced.
+    pub fn complete(&self, ticket: &str, result: JobResult, cpu_seconds: f64) -> Result<()> {
+        let id = ticket.split_once('-').map_or("", |(_, id)| id);
+        let mut live = self.live.lock();
+        let mut changed = Changed::default();
+        let mut totals = Totals { cpu_seconds, ..Totals::default() };
+        let is_open = self.store.change(|changes| {
+            let is_submission = ticket.starts_with(&Priority::Submission.to_string());
+            let is_open = changes.get(&OPEN_BATCHES, ticket)?.is_some()
+                || if is_submission {
+                    changes.get(&UPLOADS, id)?.is_some()
+                } else {
+                    changes.get(&QUEUE, id)?.is_some()
+                };
+            if !is_open {
+                return Ok(false);
+            }
+            changes.remove(&OPEN_BATCHES, ticket);
+            if is_submission {
+                changes.remove(&UPLOADS, id)
+            } else {
+                changes.remove(&QUEUE, id)
+            }
+            match result {
+                JobResult::Fuzzed(result) => {
+                    totals += result.totals;
+                    self.count_batch(changes, &mut live, result, &mut changed)?;
+                }
+                JobResult::Minimized { analysis, others } => {
+                    changed.reports.push(changes.set_analysis(id, &analysis)?.id);
+                    changed.signatures.extend(analysis.aliases);
+                    others.iter().try_for_each(|other| self.add(changes, other, 1, &mut changed))?;
+                }
+                JobResult::Submission { outcome, others } => {
+                    if let SubmissionOutcome::Report(analysis) = &outcome
+                        && analysis.is_minimized
+                    {
+                        self.add(changes, analysis, 1, &mut changed)?;
+                    }
+                    others.iter().try_for_each(|other| self.add(changes, other, 1, &mut changed))?;
+                    changes.update(&SUBMISSIONS, id, |submission| submission.outcome = Some(outcome))?;
+                }
+                JobResult::Failed(reason) => {
+                    tracing::warn!("{ticket} is set aside: {reason}");
+                    changes.update(&SUBMISSIONS, id, |submission| {
+                        submission.outcome = Some(SubmissionOutcome::NoReport(reason))
+                    })?;
+                }
+            }
+            changes.update(&COUNTERS, ONLY, |counters| counters.totals += totals)?;
+            Ok(true)
+        })?;
+        live.leased.remove(ticket);
+        live.progress.remove(ticket);
+        if is_open {
+            live.totals += totals;
+            live.known.extend(changed.signatures);
+            live.new_findings.extend(changed.findings.iter().map(|finding| finding.id.clone()));
+        }
+        let is_save_due = live.saved_at.elapsed() > SAVE_INTERVAL;
+        drop(live);
+        if !changed.reports.is_empty() || !ticket.starts_with(&Priority::Fuzz.to_string()) {
+            self.store.flush()?;
+        }
+        for id in &changed.reports {
+            self.write_report(id)
+                .unwrap_or_else(|error| tracing::warn!("{error:#}; `ciccada export` can write it later"));
+        }
+        for finding in changed.findings {
+            tracing::info!("new finding {}: {}", finding.id, finding.title);
+            let _ = self.announcements.send(finding);
+        }
+        if is_save_due { self.save() } else { Ok(()) }
+    }
+
+    fn count_batch(
+        &self,
+        changes: &mut Transaction,
+        live: &mut Live,
+        result: BatchResult,
+        changed: &mut Changed,
+    ) -> Result<()> {
+        learning::learn(&mut live.rules, &result);
+        result.discoveries.iter().try_for_each(|analysis| self.add(changes, analysis, 0, changed))?;
+        for hit in result.hits {
+            let Some(finding) =
+                hit.signature.map(|signature| changes.count_hits(&signature, 1, hit.input)).transpose()?.flatten()
+            else {
+                continue;
+            };
+            if let Some(seed) = hit.seed.filter(|_| finding.hits == 1 && !hit.is_slow) {
+                live.planner.visit_neighbours(seed);
+            }
+        }
+        for seed in result.seeds {
+            let slot = changes
+                .update(&COUNTERS, ONLY, |counters| counters.next_seed_slot += 1)?
+                .map_or(0, |counters| counters.next_seed_slot);
+            changes.put(&SEEDS, &(slot % SEEDS_KEPT as u64).to_string(), &seed)?;
+            live.planner.keep(seed);
+        }
+        Ok(())
+    }
+
+    fn add(&self, changes: &mut Transaction, analysis: &Analysis, hits: u64, changed: &mut Changed) -> Result<()> {
+        changed.signatures.push(analysis.failure.id.clone());
+        let Some(finding) = changes.add_finding(analysis, hits)? else { return Ok(()) };
+        changed.reports.push(finding.id.clone());
+        if self.settings.ignore.iter().any(|known| finding.id == *known || finding.title.contains(known)) {
+            changes.mark(&finding.id, State::Ignored, None)?;
+            changes.remove(&QUEUE, &finding.id);
+        } else {
+            changed.findings.push(finding);
+        }
+        Ok(())
+    }
+}
