@@ -188,8 +188,7 @@ impl Tree {
                 _ if named => {}
                 "operator" => {
                     candidate = Some(at);
-                    let symbol_end = at + if self.text(at + 1) == "(" { 3 } else { 2 };
-                    let mut rest = self.top_level(symbol_end - usize::from(self.text(at + 1) == "[")..span.end);
+                    let mut rest = self.top_level(self.after(at + 1)..span.end);
                     at = rest.find(|&at| matches!(self.text(at), "(" | ";")).unwrap_or(span.end);
                     continue;
                 }

@@ -107,7 +107,7 @@ impl<'a> Scanner<'a> {
             '"' | '\'' => quoted(rest).map_or((TokenKind::Punctuation, 1), |end| (TokenKind::Quoted, end)),
             _ if first.is_ascii_digit() || first == '.' && digit_follows => (TokenKind::Number, number(rest)),
             _ if self.language == Language::Ptx => ptx_piece(rest, first),
-            _ if is_word_char(first) => word_or_prefixed_literal(rest),
+            _ if continues_word(rest) => word_or_prefixed_literal(rest),
             _ => (TokenKind::Punctuation, self.operator(first)),
         }
     }
@@ -127,6 +127,15 @@ impl<'a> Scanner<'a> {
         let mut known = OPERATORS.iter().chain(digraphs);
         known.find(|operator| rest.starts_with(**operator)).map_or(first.len_utf8(), |found| found.len())
     }
+}
+
+/// The preprocessor spells a letter outside ASCII as `\U000000f6`.
+fn continues_word(rest: &str) -> bool {
+    rest.starts_with(is_word_char) || rest.starts_with("\\u") || rest.starts_with("\\U")
+}
+
+fn word_length(text: &str) -> usize {
+    text.char_indices().map(|(at, _)| at).find(|&at| !continues_word(&text[at..])).unwrap_or(text.len())
 }
 
 fn is_word_char(c: char) -> bool {
@@ -192,7 +201,7 @@ fn number(text: &str) -> usize {
 }
 
 fn word_or_prefixed_literal(text: &str) -> (TokenKind, usize) {
-    let (word, after) = text.split_at(run(text, is_word_char));
+    let (word, after) = text.split_at(word_length(text));
     let literal = match word {
         "R" | "LR" | "uR" | "UR" | "u8R" if after.starts_with('"') => raw_string(after),
         "L" | "u" | "U" | "u8" if after.starts_with(['"', '\'']) => quoted(after),

@@ -53,6 +53,11 @@ impl Tree {
         item.name().is_some_and(|name| self.before(name - usize::from(self.before(name) == "~")) == "::")
     }
 
+    /// An item that lacks its `;` ends in a token of its own, which may be a bracket.
+    pub fn end_before_semicolon(&self, item: &Item) -> usize {
+        item.span.end - usize::from(self.before(item.span.end) == ";")
+    }
+
     /// A variable's type or a function's result, without specifiers and attributes. Empty for a constructor.
     pub fn declared_type(&self, item: &Item) -> Span {
         let name = item.name().map_or(item.head, |name| self.name_start(name - usize::from(self.before(name) == "~")));
@@ -63,8 +68,9 @@ impl Tree {
                 || self.opens_attribute(at)
                 || matches!(self.kind(at), Some(TokenKind::Quoted | TokenKind::Directive))
         };
-        let parts: Vec<usize> = self.top_level(item.head..name).filter(|&at| !is_ahead(at)).collect();
-        parts.first().zip(parts.last()).map_or(name..name, |(&first, &last)| first..self.after(last).min(name))
+        let parts: Vec<usize> =
+            self.top_level(item.head..name).filter(|&at| !is_ahead(at) && self.after(at) <= name).collect();
+        parts.first().zip(parts.last()).map_or(name..name, |(&first, &last)| first..self.after(last))
     }
 
     /// For each token, the smallest statement or declaration that holds it, blocks aside.

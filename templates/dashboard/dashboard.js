@@ -52,9 +52,15 @@ async function show() {
     }
   } finally {
     if (document.querySelector("[data-live]")) {
-      refresh = setTimeout(() => show().catch(report), REFRESH_MILLISECONDS);
+      scheduleRefresh();
     }
   }
+}
+
+/** Two loads may overlap, and only one timer may be left. */
+function scheduleRefresh() {
+  clearTimeout(refresh);
+  refresh = setTimeout(() => show().catch(report), REFRESH_MILLISECONDS);
 }
 
 /** @type {Record<string, (form: HTMLFormElement, fields: FormData) => Promise<void>>} */

@@ -38,7 +38,7 @@ fn one_bug_has_one_id_in_unrelated_programs() {
 }
 
 #[test]
-fn the_stack_decides_where_the_message_is_the_same() {
+fn one_c7907_has_one_id_in_cuda_and_in_ptx() {
     let id = |operand: &str, before: &str| {
         let module = format!(
             ".version 9.0\n.target sm_90\n.address_size 64\n.entry k(.param .u64 a) {{ .reg .b32 r<4>; .reg .b64 d; ld.param.u64 d, [a]; {before} mbarrier.pending_count.b64 r0, {operand}; st.u32 [d], r0; }}"
@@ -49,7 +49,7 @@ fn the_stack_decides_where_the_message_is_the_same() {
     };
     let immediate = id("5", "");
     assert_eq!(immediate, id("77", "ld.u32 r1, [d]; add.u32 r1, r1, 3; st.u32 [d + 4], r1;"));
-    assert_ne!(immediate, verdict("classify/mbarrier-pending-count")["finding"]["id"]);
+    assert_eq!(immediate, verdict("classify/mbarrier-pending-count")["finding"]["id"]);
 }
 
 #[test]

@@ -15,7 +15,7 @@ fn code() -> impl Strategy<Value = String> {
     let part = word.prop_recursive(4, 60, 8, |inner| {
         let brackets = proptest::sample::select(vec![["(", ")"], ["{", "}"], ["[", "]"], ["T<", ">"]]);
         (brackets, prop::collection::vec(inner, 0..8))
-            .prop_map(|([open, close], parts)| format!("{open}{}{close}", parts.join(" ")))
+            .prop_map(|([open, close], parts)| format!("{open} {} {close}", parts.join(" ")))
     });
     prop::collection::vec(part, 0..14).prop_map(|parts| parts.join(" "))
 }

@@ -29,7 +29,7 @@ pub fn edits(&Input { tree, .. }: &Input) -> Vec<Edit> {
 }
 
 fn meaning(tree: &Tree, item: &Item) -> Option<Span> {
-    let (name, end) = (item.names[0], item.span.end - 1);
+    let (name, end) = (item.names[0], tree.end_before_semicolon(item));
     match tree.find(name..end, "=") {
         Some(equals) => Some(equals + 1..end),
         None => (tree.text(item.head) == "typedef" && name + 1 == end).then_some(item.head + 1..name),

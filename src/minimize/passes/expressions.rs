@@ -30,7 +30,7 @@ pub fn edits(&Input { tree, .. }: &Input) -> Vec<Edit> {
             );
             continue;
         };
-        let end = item.span.end - 1;
+        let end = tree.end_before_semicolon(item);
         if let Some(opening) = tree.top_level(name + 1..end).find(|&at| matches!(tree.text(at), "=" | "{" | "(")) {
             edits.push(Edit::delete(opening..end));
             pending.extend(if tree.text(opening) == "=" {
@@ -79,7 +79,11 @@ fn simplify(tree: &Tree, span: Span, edits: &mut Vec<Edit>, pending: &mut Vec<Sp
             let is_group = tree.closer(at).is_some();
             if at > operand.start && (is_group || matches!(tree.text(at), "." | "->")) {
                 edits.push(Edit::delete(at..operand.end));
-                edits.push(Edit::delete(if is_group { tree.group(at) } else { at..at + 2 }));
+                edits.push(Edit::delete(if is_group {
+                    tree.group(at)
+                } else {
+                    at..tree.after(at + 1).min(operand.end)
+                }));
             }
             if at > operand.start && matches!(tree.text(at), "." | "->") {
                 edits.push(Edit::delete(operand.start..at + 1));

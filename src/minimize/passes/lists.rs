@@ -9,7 +9,7 @@ pub fn edits(&Input { tree, .. }: &Input) -> Vec<Edit> {
     let declarators = tree
         .items_of(ItemKind::Variable)
         .filter(|item| item.names.len() > 1)
-        .map(|item| item.names[0]..item.span.end - 1);
+        .map(|item| item.names[0]..tree.end_before_semicolon(item));
     let lists =
         groups().map(|open| tree.inside(open)).chain(after_colons).chain(declarators).map(|span| tree.split(span, ","));
     let singly = |elements: Vec<Span>| (0..elements.len()).map(move |index| Edit::delete_element(&elements, index));
