@@ -24,7 +24,7 @@ pub fn nvcc(version: &str) -> String {
     toolkit(version).nvcc.to_str().unwrap().to_owned()
 }
 
-/// A size that CI keeps small, and that the figures in `docs/` were taken with a larger one of.
+/// A size that CI keeps small, and that a longer run sets through the environment.
 pub fn amount(variable: &str, default: u64) -> u64 {
     std::env::var(variable).map_or(default, |text| text.parse().unwrap())
 }
