@@ -1,7 +1,7 @@
 //! Asks the compiler which function templates it instantiates, and with what.
 //!
 //! Each body gets a mention of a deprecated template with one of its own parameters. The warning
-//! for it comes only on instantiation, and says which one.
+//! for it comes only on instantiation, and says which one. It is a constant, since a dependent type draws none.
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -41,8 +41,9 @@ impl Reducer<'_> {
     /// For each instantiated body, by the position of its brace, its first instantiation as the compiler spells it.
     /// `None` if the oracle cannot tell.
     pub(super) fn instantiations(&self, tree: &Tree) -> Result<Option<FxHashMap<usize, String>>> {
-        let declaration =
-            lex_cpp(&format!("template <class...> struct {PROBE} {{ [[deprecated]] typedef int used; }};"));
+        let declaration = lex_cpp(&format!(
+            "template <class...> struct {PROBE} {{ [[deprecated]] static constexpr bool used = true; }};"
+        ));
         let files = (0..tree.tokens.len()).filter(|&at| tree.kind(at) == Some(TokenKind::FileStart));
         let probed = tree
             .definitions()
@@ -53,13 +54,10 @@ impl Reducer<'_> {
             return Ok(None);
         }
         let probes = probed.iter().map(|(body, argument)| {
-            Edit::write(
-                body + 1..body + 1,
-                &format!("static_assert(sizeof(typename {PROBE}<{argument}>::used), \"{body}\");"),
-            )
+            Edit::write(body + 1..body + 1, &format!("static_assert({PROBE}<{argument}>::used, \"{body}\");"))
         });
-        let tokens = Edit::all(files.map(|at| Edit::replace(at + 1..at + 1, declaration.clone())).chain(probes))
-            .apply(&tree.tokens);
+        let declarations = files.map(|at| Edit::replace(at + 1..at + 1, declaration.clone()));
+        let tokens = Edit::all(declarations.chain(probes)).apply(&tree.tokens);
         let diagnostics = self.tester.explain(&tokens, "instantiations")?;
         let instantiated = diagnostics.into_iter().filter(|found| found.message.contains(PROBE)).filter_map(|found| {
             let label = tokens[found.line..].iter().find(|token| token.kind == TokenKind::Quoted)?;
@@ -75,6 +73,8 @@ impl Reducer<'_> {
                 && tree.tokens[*body].library
                 && is_templated(tree, function)
                 && !instantiated.contains_key(body)
+                // A friend may have default arguments only where it is defined.
+                && !tree.has(function.span.start..*body, "friend")
         };
         Ok(Edit::all(tree.definitions().filter(is_unused).map(|(function, body)| without_body(function, body, tree)))
             .apply(&tree.tokens))
