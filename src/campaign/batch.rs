@@ -1,7 +1,5 @@
 //! Generates the programs of one batch, compiles them, and confirms what fails.
 
-use std::time::Instant;
-
 use anyhow::{Context, Result};
 use arbitrary::Unstructured;
 use itertools::Itertools;
@@ -9,8 +7,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::job::Hit;
 use super::{Batch, BatchResult, Worker, features};
+use crate::compile::gpu::Device;
 use crate::compile::{
-    Arguments, Case, Compiled, Extent, Failure, FastPath, Interrupted, Runner, Stage, Verdict, cpu_time,
+    Arguments, Case, Compiled, Extent, Failure, FastPath, Interrupted, Runner, Stage, Verdict, cpu_time, thread_cpu_time,
 };
 use crate::generate::{Class, Derivation, Generator, Program, RuleKey, Setup, Target, seeded_bytes};
 use crate::store::{Input, Seed};
@@ -143,9 +142,11 @@ fn batch_seed(batch: &Batch) -> u64 {
 
 impl Run<'_> {
     fn try_program(&mut self, bytes: &mut Unstructured) -> Result<()> {
-        let setup = self.generator.setup;
+        let (setup, started) = (self.generator.setup, thread_cpu_time());
         if let Some(file) = &self.batch.corpus_file {
-            let Ok(text) = file.mutated(&self.generator, bytes) else { return Ok(()) };
+            let text = file.mutated(&self.generator, bytes);
+            self.result.totals.generation_seconds += (thread_cpu_time() - started).as_secs_f64();
+            let Ok(text) = text else { return Ok(()) };
             let case =
                 Case::new(vec![Source::new("repro.cu", text)], ["-c".to_owned()].into_iter().chain(setup.options()));
             let runner = self.lab.runner.with_limits(self.lab.runner.limits.scaled(4.0 * SUSPECT_SHARE));
@@ -156,7 +157,7 @@ impl Run<'_> {
             )?;
             return self.count(&case, &Trial { compiled, validity: Validity::Unknown }, None);
         }
-        let (started, host_roll) = (Instant::now(), bytes.int_in_range(0..=99)?);
+        let host_roll = bytes.int_in_range(0..=99)?;
         let program = match self.parents.is_empty() || bytes.int_in_range(0..=99)? >= MUTANT_SHARE {
             true => self.generator.generate(bytes),
             false => {
@@ -164,10 +165,10 @@ impl Run<'_> {
                 self.generator.replay(&parent.mutated(donor, self.generator.grammar, bytes)?, bytes)
             }
         };
-        self.result.totals.generation_seconds += started.elapsed().as_secs_f64();
+        self.result.totals.generation_seconds += (thread_cpu_time() - started).as_secs_f64();
         let Ok(program) = program else { return Ok(()) };
         if let (Target::Defined | Target::DefinedOnGpu, Some(device)) = (setup.target, &self.worker.device) {
-            return self.compare_values(&Checker::new(self.lab, &**device), &program);
+            return self.compare_values(&**device, &program);
         }
         let trial = trial(
             self.lab.fast,
@@ -179,7 +180,8 @@ impl Run<'_> {
         self.count(&program.case, &trial, Some(&program))
     }
 
-    fn compare_values(&mut self, checker: &Checker, program: &Program) -> Result<()> {
+    fn compare_values(&mut self, device: &dyn Device, program: &Program) -> Result<()> {
+        let checker = Checker::new(self.lab, device);
         match checker.compare(program)? {
             Comparison::NotBuilt(failed) => {
                 let (case, compiled) = *failed;
@@ -188,7 +190,10 @@ impl Run<'_> {
             Comparison::Agree => {}
             Comparison::Differ(mismatch) => {
                 tracing::info!("the {:?} build of a program computes other values; reducing it", mismatch.suspect);
-                if let Some(analysis) = checker.investigate(&self.generator, program, &mismatch)? {
+                // It is no finding until it is reduced, so the end of the campaign's time must not cut that short.
+                let runner = self.lab.runner.with_stop(self.lab.runner.stop.without_deadline());
+                let patient = Checker::new(Lab { runner: &runner, ..self.lab }, device);
+                if let Some(analysis) = patient.investigate(&self.generator, program, &mismatch)? {
                     let seed = Some(Seed { target: self.batch.target, derivation: program.derivation.clone() });
                     self.result.hits.push(Hit {
                         signature: Some(analysis.failure.id.clone()),

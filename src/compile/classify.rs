@@ -91,7 +91,7 @@ fn check_environment(outcome: &Outcome) -> Result<()> {
         .lines()
         .filter(|line| !line.starts_with(' ') && !line.contains("static assert") && !line.contains("#error"));
     if unquoted.any(|line| line.contains("No space left on device") || line.contains("Disk quota exceeded")) {
-        bail!(DiskFull);
+        bail!(DiskFull::of_scratch());
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use super::outputs::file_name;
-use super::scratch::{intermediates, is_full};
+use super::scratch::{intermediates, check_room};
 use super::{
     Arguments, Compiled, Death, DiskFull, Evidence, Outcome, Plan, Recipe, Runner, Verdict, Workspace, classify, host,
     program, read_text,
@@ -20,8 +20,8 @@ pub(super) fn judge<P: Borrow<Plan>>(
     arguments: &Arguments,
     plan: &dyn Fn() -> Result<P>,
 ) -> Result<Compiled> {
-    if outcome.status != 0 && is_full(folder) {
-        bail!(DiskFull);
+    if outcome.status != 0 && check_room(folder).is_err() {
+        bail!(DiskFull::of_scratch());
     }
     let verdict = classify(&outcome, &Files { runner, folder, arguments, plan })?;
     Ok(Compiled { verdict, output: outcome.output, cpu: outcome.cpu, ..Compiled::default() })

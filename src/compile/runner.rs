@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use nix::time::ClockId;
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 
@@ -87,6 +88,12 @@ impl Stop {
         Self { outer: vec![self.clone(), other.clone()], ..Self::default() }
     }
 
+    /// Stops when this one is asked to, but not when its time is up.
+    pub fn without_deadline(&self) -> Self {
+        let outer = self.outer.iter().map(Self::without_deadline).collect();
+        Self { requested: self.requested.clone(), deadline: None, outer }
+    }
+
     pub fn request(&self) {
         self.requested.store(true, Ordering::Relaxed);
     }
@@ -119,6 +126,11 @@ impl fmt::Display for Interrupted {
 }
 
 impl std::error::Error for Interrupted {}
+
+/// Used so far by the calling thread.
+pub fn thread_cpu_time() -> Duration {
+    ClockId::CLOCK_THREAD_CPUTIME_ID.now().map_or(Duration::ZERO, Duration::from)
+}
 
 /// Used so far by ciccada and every process that it has waited for.
 pub fn cpu_time() -> Duration {

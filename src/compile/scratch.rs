@@ -126,29 +126,38 @@ pub fn free_bytes(folder: &Path) -> u64 {
     statvfs(folder).map_or(0, |disk| disk.blocks_available().saturating_mul(disk.fragment_size()))
 }
 
-pub(super) fn is_full(folder: &Path) -> bool {
-    free_bytes(folder) < LOW_SPACE
+/// Fails where a write may fail, or may have failed, for lack of room.
+pub fn check_room(folder: &Path) -> Result<(), DiskFull> {
+    if free_bytes(folder) < LOW_SPACE { Err(DiskFull(folder.to_owned())) } else { Ok(()) }
 }
 
+/// With a folder on that disk.
 #[derive(Debug)]
-pub struct DiskFull;
+pub struct DiskFull(pub PathBuf);
+
+impl DiskFull {
+    /// The error of a write to `folder`, as a `DiskFull` if it is one.
+    pub fn or_other(error: io::Error, folder: &Path) -> anyhow::Error {
+        match error.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Self(folder.to_owned()).into(),
+            _ => error.into(),
+        }
+    }
+
+    pub(super) fn of_scratch() -> Self {
+        Self(ROOT.clone())
+    }
+}
 
 impl fmt::Display for DiskFull {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(
-            out,
-            "the disk that holds {} is full; free some space, or set CICCADA_SCRATCH to another folder",
-            ROOT.display()
-        )
+        let hint = if self.0 == *ROOT { ", or set CICCADA_SCRATCH to another folder" } else { "" };
+        write!(out, "the disk that holds {} is full; free some space{hint}", self.0.display())
     }
 }
 
 impl std::error::Error for DiskFull {}
 
 fn name_full_disk(error: io::Error) -> anyhow::Error {
-    if matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) {
-        DiskFull.into()
-    } else {
-        error.into()
-    }
+    DiskFull::or_other(error, &ROOT)
 }

@@ -14,6 +14,7 @@ pub(super) const CRASH_FRAMES: usize = 3;
 pub(super) const MESSAGE_FRAMES: usize = 7;
 /// Counted from `main`, this reaches the pass in cicc and the phase in ptxas.
 const PASS_DEPTH: usize = 12;
+const LONGEST_CYCLE: usize = 3;
 const SHOWN_FRAMES: usize = 16;
 
 impl Failure {
@@ -54,8 +55,14 @@ pub(super) fn crash_site(stack: &[Frame], depth: usize) -> Vec<String> {
     if stack.len() >= MAX_FRAMES {
         return recursion(stack);
     }
-    let mut site: Vec<Frame> =
-        stack.iter().filter(|frame| !frame.is_in_system_library()).dedup().take(depth).cloned().collect();
+    let own = stack.iter().filter(|frame| !frame.is_in_system_library()).collect_vec();
+    // How often a walk over a tree has called itself depends on the input.
+    let after_cycles = |&at: &usize| {
+        let again = |&at: &usize| (at + 1..=at + LONGEST_CYCLE).find(|&later| own.get(later) == own.get(at));
+        std::iter::successors(Some(at), again).last().map(|last| last + 1).filter(|&next| next < own.len())
+    };
+    let positions = std::iter::successors((!own.is_empty()).then_some(0), after_cycles);
+    let mut site = positions.take(depth).map(|at| own[at].clone()).collect_vec();
     // Which instruction trips over a bad pointer depends on what it happens to point to.
     site.iter_mut().take(1).for_each(|innermost| innermost.offset = innermost.function);
     site.iter().map(Frame::to_string).collect()
@@ -120,6 +127,14 @@ mod tests {
             |leaf, skip| stack([leaf].into_iter().chain([7, 5, 9].into_iter().cycle().skip(skip).take(MAX_FRAMES)));
         assert_eq!(crash_site(&overflow(1, 0), 3), ["a recursion through cicc+0x5"]);
         assert_eq!(crash_site(&overflow(2, 1), 3), ["a recursion through cicc+0x5"]);
+    }
+
+    #[test]
+    fn a_crash_is_one_bug_however_deep_the_walk_that_met_it() {
+        for walk in [vec![5], vec![5, 5, 5], vec![5, 6, 5], vec![5, 6, 7, 5, 6, 5]] {
+            let frames = stack([1].into_iter().chain(walk).chain([8, 9]));
+            assert_eq!(crash_site(&frames, 3), ["cicc+0x1", "cicc+0x5", "cicc+0x8"]);
+        }
     }
 
     #[test]

@@ -56,13 +56,7 @@ impl<'a> Checker<'a> {
         program: &Program,
         mismatch: &Mismatch,
     ) -> Result<Option<Analysis>> {
-        if self.differs_alike(program, mismatch)?.is_none() {
-            tracing::warn!(
-                "a mismatch did not repeat, so a rule of this program may have a race:\n{}",
-                program.case.sources[0].text
-            );
-            return Ok(None);
-        }
+        
         let started = Instant::now();
         let oracle = GuideOracle {
             checker: self,
@@ -74,19 +68,15 @@ impl<'a> Checker<'a> {
         let guide = Source::new(GUIDE, serde_json::to_string(&program.derivation.root)?);
         let mut reducer = Reducer::new(tokens_of(&[guide]), &oracle, &Silent, self.builds.lab.jobs)?;
         match reducer.run() {
-            Err(error) if error.is::<NotInteresting>() => return Ok(None),
+            Err(error) if error.is::<NotInteresting>() => return dismiss(program, "it did not repeat, so a rule may have a race"),
             ended => ended?,
         }
         let Some(reduced) = oracle.program(&reducer.sources()) else { bail!("the reduced derivation does not replay") };
         let confirmed = Checker { builds: Builds { builder: self.confirming_builder, ..self.builds }, ..*self }
             .differs_alike(&reduced, mismatch)?;
-        let Some(mismatch) = confirmed else { return Ok(None) };
+        let Some(mismatch) = confirmed else { return dismiss(&reduced, "the real nvcc does not show it") };
         if !self.is_clean(&reduced, &mismatch.expected)? {
-            tracing::warn!(
-                "the sanitizers do not vouch for this program, so a rule may not be defined:\n{}",
-                reduced.case.sources[0].text
-            );
-            return Ok(None);
+            return dismiss(&reduced, "the sanitizers do not vouch for the program, so a rule may not be defined");
         }
         let mut analysis = self.describe(generator, &reduced, &mismatch)?;
         (analysis.original_tokens, analysis.oracle_calls, analysis.seconds) =
@@ -156,6 +146,12 @@ impl<'a> Checker<'a> {
             .collect();
         Ok(Analysis { is_minimized: true, trials, ..self.builds.lab.describe(case, &confirmed, Validity::Valid)? })
     }
+}
+
+fn dismiss(program: &Program, reason: &str) -> Result<Option<Analysis>> {
+    let options = program.case.recipe.steps[0].words().join(" ");
+    tracing::warn!("a mismatch is not reported: {reason}\n// nvcc {options}\n{}", program.case.sources[0].text);
+    Ok(None)
 }
 
 const GUIDE: &str = "guide.derivation";
