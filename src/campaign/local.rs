@@ -90,7 +90,10 @@ impl Slot {
                 } else {
                     Turn::Worked
                 };
-                self.coordinator.complete(&ticket, result, self.worker.take_cpu_seconds())?;
+                let cpu_seconds = self.worker.take_cpu_seconds();
+                while !self.coordinator.complete(&ticket, &result, cpu_seconds)? && !self.stop.is_requested() {
+                    std::thread::sleep(IDLE_POLL);
+                }
                 Ok(turn)
             }
             Err(error) => {

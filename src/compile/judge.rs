@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use super::outputs::file_name;
-use super::scratch::{intermediates, check_room};
+use super::scratch::{check_room, intermediates};
 use super::{
     Arguments, Compiled, Death, DiskFull, Evidence, Outcome, Plan, Recipe, Runner, Verdict, Workspace, classify, host,
     program, read_text,

@@ -56,6 +56,11 @@ impl Workspace {
         }
     }
 
+    /// Whether new ones would have any.
+    pub fn check_room() -> Result<(), DiskFull> {
+        check_room(&ROOT)
+    }
+
     pub fn path(&self) -> &Path {
         self.folder.path()
     }

@@ -56,9 +56,7 @@ impl Transaction<'_> {
         (finding.input, finding.tokens) = (analysis.input, Finding::of(analysis).tokens);
         self.put(&ANALYSES, id, analysis)?;
         self.put(&FINDINGS, id, &finding)?;
-        let text: String = analysis.case.sources.iter().map(|source| source.text.as_str()).collect();
-        let form = format!("form-{:x}", xxhash_rust::xxh3::xxh3_128(format!("{}{text}", finding.stage).as_bytes()));
-        for alias in analysis.aliases.iter().chain(analysis.is_minimized.then_some(&form)) {
+        for alias in analysis.aliases.iter().chain(&self.kin_of(id, analysis)?) {
             let Some(own) = self.finding_of(id)? else { break };
             match self.finding_of(alias)?.map(|other| self.finding_of(&other.id)).transpose()?.flatten() {
                 None => self.put(&ALIASES, alias, &own.id)?,

@@ -88,9 +88,7 @@ impl Store {
             reference
         };
         ensure!(reference.as_ref() != Some(&id), "a finding cannot be a duplicate of itself");
-        let finding = self.change(|changes| changes.mark(&id, state, reference))?;
-        self.flush()?;
-        Ok(finding)
+        self.change(|changes| changes.mark(&id, state, reference))
     }
 
     /// A finding that is already here keeps its count and state, and takes only a better report.
@@ -101,7 +99,7 @@ impl Store {
             finding.id
         );
         ensure!(finding.id == analysis.failure.id, "the report's id and its failure's differ");
-        let is_new = self.change(|changes| {
+        self.change(|changes| {
             let Some(known) = changes.get(&FINDINGS, &finding.id)? else {
                 if changes.add_finding(&analysis, finding.hits)?.is_none() {
                     return Ok(false);
@@ -119,8 +117,6 @@ impl Store {
                 changes.set_analysis(&known.id, &analysis)?;
             }
             Ok(false)
-        })?;
-        self.flush()?;
-        Ok(is_new)
+        })
     }
 }

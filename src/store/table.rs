@@ -1,8 +1,6 @@
 //! Typed records under key prefixes, and changes that are written together or not at all.
 
-use std::fs;
 use std::marker::PhantomData;
-use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use rustc_hash::FxHashMap;
@@ -10,9 +8,6 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Store;
-
-/// Present from the start, so a database without it has lost its content.
-pub(super) const SEAL: &str = "seal";
 
 pub struct Table<T>(&'static str, PhantomData<fn() -> T>);
 
@@ -32,25 +27,29 @@ fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
 
 impl Store {
     pub fn get<T: DeserializeOwned>(&self, table: &Table<T>, key: &str) -> Result<Option<T>> {
-        self.database.get(table.key(key))?.map(|bytes| decode(&bytes)).transpose()
+        self.database.read(|database| database.get(table.key(key))?.map(|bytes| decode(&bytes)).transpose())
     }
 
     /// In the order of their keys.
     pub fn all<T: DeserializeOwned>(&self, table: &Table<T>) -> Result<Vec<T>> {
-        self.database.scan_prefix(table.key("")).values().map(|bytes| decode(&bytes?)).collect()
+        self.all_under(table, "")
+    }
+
+    pub fn all_under<T: DeserializeOwned>(&self, table: &Table<T>, prefix: &str) -> Result<Vec<T>> {
+        self.database
+            .read(|database| database.scan_prefix(table.key(prefix)).values().map(|bytes| decode(&bytes?)).collect())
     }
 
     pub fn keys<T>(&self, table: &Table<T>, prefix: &str) -> Result<Vec<String>> {
-        self.database
-            .scan_prefix(table.key(prefix))
-            .keys()
-            .map(|key| Ok(String::from_utf8_lossy(&key?[table.0.len() + 1..]).into_owned()))
-            .collect()
+        let own = |key: sled::Result<sled::IVec>| Ok(String::from_utf8_lossy(&key?[table.0.len() + 1..]).into_owned());
+        self.database.read(|database| database.scan_prefix(table.key(prefix)).keys().map(own).collect())
     }
 
+    /// Fails with `DiskFull`, having changed nothing, while there is no room.
     pub fn change<R>(&self, changes: impl FnOnce(&mut Transaction) -> Result<R>) -> Result<R> {
-        let _only_writer = self.writing.lock();
-        let mut transaction = Transaction { store: self, pending: FxHashMap::default() };
+        let mut writer = self.writer.lock();
+        self.database.make_writable(&mut writer)?;
+        let mut transaction = Transaction { store: self, pending: FxHashMap::default(), is_durable: true };
         let result = changes(&mut transaction)?;
         let mut batch = sled::Batch::default();
         for (key, value) in transaction.pending {
@@ -59,17 +58,23 @@ impl Store {
                 None => batch.remove(key.as_bytes()),
             }
         }
-        self.database.apply_batch(batch).context("cannot write the database")?;
+        self.database.write(&mut writer, batch, transaction.is_durable)?;
         Ok(result)
     }
 }
 
 pub struct Transaction<'a> {
-    store: &'a Store,
+    pub(super) store: &'a Store,
     pending: FxHashMap<String, Option<Vec<u8>>>,
+    is_durable: bool,
 }
 
 impl Transaction<'_> {
+    /// Does not wait for the disk, so a kill in the next half second undoes the changes.
+    pub fn may_be_lost(&mut self) {
+        self.is_durable = false;
+    }
+
     pub fn get<T: DeserializeOwned>(&self, table: &Table<T>, key: &str) -> Result<Option<T>> {
         match self.pending.get(&table.key(key)) {
             Some(pending) => pending.as_deref().map(decode).transpose(),
@@ -97,38 +102,5 @@ impl Transaction<'_> {
         change(&mut value);
         self.put(table, key, &value)?;
         Ok(Some(value))
-    }
-}
-
-/// A copy of sled's files while it opens them, removed when dropped.
-pub(super) struct Backup {
-    original: PathBuf,
-    copy: PathBuf,
-}
-
-impl Backup {
-    pub fn of(original: &Path) -> Result<Self> {
-        let backup = Self { original: original.to_owned(), copy: original.with_extension("opening") };
-        let _ = fs::remove_dir_all(&backup.copy);
-        fs::create_dir(&backup.copy)?;
-        for entry in fs::read_dir(original)? {
-            let path = entry?.path();
-            if path.is_file() {
-                fs::copy(&path, backup.copy.join(path.file_name().unwrap_or_default()))?;
-            }
-        }
-        Ok(backup)
-    }
-
-    pub fn restore(self) -> Result<()> {
-        let _ = fs::rename(self.original.join("blobs"), self.copy.join("blobs"));
-        fs::remove_dir_all(&self.original)?;
-        Ok(fs::rename(&self.copy, &self.original)?)
-    }
-}
-
-impl Drop for Backup {
-    fn drop(&mut self) {
-        let _ = fs::remove_dir_all(&self.copy);
     }
 }

@@ -6,13 +6,21 @@ use anyhow::Result;
 
 use super::{Coordinator, Live};
 use crate::campaign::Priority;
-use crate::compile::{Case, free_bytes};
+use crate::compile::{Case, DiskFull, free_bytes};
 use crate::store::{SUBMISSIONS, Submission, UPLOADS, now};
 use crate::toolkit::Version;
 
-/// sled cannot go on after a failed write, so work pauses well before the disk is full.
+/// Work pauses well before the disk is full, which leaves room for the results of the jobs under way.
 const DISK_RESERVE: u64 = 32 << 20;
 const DISK_CHECK_INTERVAL: Duration = Duration::from_secs(5);
+
+/// `None` for a change that has to wait for room.
+pub(super) fn unless_full<T>(changed: Result<T>) -> Result<Option<T>> {
+    match changed {
+        Err(error) if error.is::<DiskFull>() => Ok(None),
+        changed => changed.map(Some),
+    }
+}
 
 impl Coordinator {
     /// Returns once the submission is on disk.
@@ -24,8 +32,7 @@ impl Coordinator {
         self.store.change(|changes| {
             changes.put(&SUBMISSIONS, id, &Submission { id: id.into(), toolkit, received: now(), outcome: None })?;
             changes.put(&UPLOADS, id, case)
-        })?;
-        self.store.flush()
+        })
     }
 
     pub(super) fn has_room(&self, live: &mut Live, priority: Priority) -> bool {

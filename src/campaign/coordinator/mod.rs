@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
+use self::disk::unless_full;
 use super::planner::Planner;
 use super::{Job, Priority, RuleRow, Settings, learning};
 use crate::generate::{CorpusFile, Grammar};
@@ -92,11 +93,7 @@ impl Coordinator {
             let seed = settings.seed.or(stored.as_ref().map(|counters| counters.seed)).unwrap_or(fresh_seed);
             changes.put(&COUNTERS, ONLY, &Counters { seed, ..stored.unwrap_or_default() })
         })?;
-        let known = [store.keys(&FINDINGS, "")?, store.keys(&ALIASES, "")?]
-            .concat()
-            .into_iter()
-            .filter(|id| !id.contains('-'))
-            .collect();
+        let known = store.keys(&FINDINGS, "")?.into_iter().chain(store.keys(&ALIASES, "")?).collect();
         let (leased, progress, workers, totals, new_findings, state_bytes, paused) = Default::default();
         let rules = store.get(&RULES, ONLY)?.unwrap_or_default();
         let live = Live {
@@ -158,7 +155,8 @@ impl Coordinator {
                 }
             }
             Priority::Fuzz if self.settings.fuzz => {
-                return self.store.change(|changes| {
+                let planned = self.store.change(|changes| {
+                    changes.may_be_lost();
                     let mut counters = changes.get(&COUNTERS, ONLY)?.unwrap_or_default();
                     let damping = learning::damping(&live.rules);
                     let Some(mut batch) = live.planner.plan(
@@ -177,6 +175,7 @@ impl Coordinator {
                     changes.put(&OPEN_BATCHES, &job.ticket(), &now())?;
                     Ok(Some(job))
                 });
+                return Ok(unless_full(planned)?.flatten());
             }
             Priority::Minimize | Priority::Fuzz => {}
         }
@@ -208,7 +207,7 @@ impl Coordinator {
             |submission: &Submission| submission.outcome.is_some() && submission.received + SUBMISSION_LIFETIME < now();
         let expired =
             submissions.map_while(|found| found.ok()?.filter(is_expired)).map(|submission| submission.id).collect_vec();
-        self.store.change(|changes| {
+        let saved = self.store.change(|changes| {
             for ticket in open {
                 if changes.get(&OPEN_BATCHES, &ticket)?.is_some_and(|issued| issued + BATCH_LIFETIME < now()) {
                     changes.remove(&OPEN_BATCHES, &ticket);
@@ -227,8 +226,8 @@ impl Coordinator {
             history.push(Sample { time: now(), compiles: totals.compiles, cpu_seconds: totals.cpu_seconds, findings });
             changes.put(&HISTORY, ONLY, &history)?;
             changes.put(&RULES, ONLY, &rules)
-        })?;
-        self.store.flush()
+        });
+        unless_full(saved).map(drop)
     }
 
     pub fn note_progress(&self, ticket: &str, progress: Progress) {

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::disk::unless_full;
 use super::{Coordinator, Live, SAVE_INTERVAL};
 use crate::campaign::planner::SEEDS_KEPT;
 use crate::campaign::{BatchResult, JobResult, Priority, learning};
@@ -18,12 +19,13 @@ struct Changed {
 
 impl Coordinator {
     /// Does nothing for a ticket that is already closed. New findings are on disk before they are announced.
-    pub fn complete(&self, ticket: &str, result: JobResult, cpu_seconds: f64) -> Result<()> {
+    /// False if the disk has no room for the result, which must then be offered again.
+    pub fn complete(&self, ticket: &str, result: &JobResult, cpu_seconds: f64) -> Result<bool> {
         let id = ticket.split_once('-').map_or("", |(_, id)| id);
         let mut live = self.live.lock();
         let mut changed = Changed::default();
         let mut totals = Totals { cpu_seconds, ..Totals::default() };
-        let is_open = self.store.change(|changes| {
+        let stored = self.store.change(|changes| {
             let is_submission = ticket.starts_with(&Priority::Submission.to_string());
             let is_open = changes.get(&OPEN_BATCHES, ticket)?.is_some()
                 || if is_submission {
@@ -44,31 +46,38 @@ impl Coordinator {
                 JobResult::Fuzzed(result) => {
                     totals += result.totals;
                     self.count_batch(changes, &mut live, result, &mut changed)?;
+                    if changed.reports.is_empty() {
+                        changes.may_be_lost();
+                    }
                 }
                 JobResult::Minimized { analysis, others } => {
-                    changed.reports.push(changes.set_analysis(id, &analysis)?.id);
-                    changed.signatures.extend(analysis.aliases);
+                    changed.reports.push(changes.set_analysis(id, analysis)?.id);
+                    changed.signatures.extend(analysis.aliases.clone());
                     others.iter().try_for_each(|other| self.add(changes, other, 1, &mut changed))?;
                 }
                 JobResult::Submission { outcome, others } => {
-                    if let SubmissionOutcome::Report(analysis) = &outcome
+                    if let SubmissionOutcome::Report(analysis) = outcome
                         && analysis.is_minimized
                     {
                         self.add(changes, analysis, 1, &mut changed)?;
                     }
                     others.iter().try_for_each(|other| self.add(changes, other, 1, &mut changed))?;
-                    changes.update(&SUBMISSIONS, id, |submission| submission.outcome = Some(outcome))?;
+                    changes.update(&SUBMISSIONS, id, |submission| submission.outcome = Some(outcome.clone()))?;
                 }
                 JobResult::Failed(reason) => {
                     tracing::warn!("{ticket} is set aside: {reason}");
                     changes.update(&SUBMISSIONS, id, |submission| {
-                        submission.outcome = Some(SubmissionOutcome::NoReport(reason))
+                        submission.outcome = Some(SubmissionOutcome::NoReport(reason.clone()))
                     })?;
                 }
             }
             changes.update(&COUNTERS, ONLY, |counters| counters.totals += totals)?;
             Ok(true)
-        })?;
+        });
+        let Some(is_open) = unless_full(stored)? else {
+            self.has_room(&mut live, Priority::Submission);
+            return Ok(false);
+        };
         live.leased.remove(ticket);
         live.progress.remove(ticket);
         if is_open {
@@ -78,9 +87,6 @@ impl Coordinator {
         }
         let is_save_due = live.saved_at.elapsed() > SAVE_INTERVAL;
         drop(live);
-        if !changed.reports.is_empty() || !ticket.starts_with(&Priority::Fuzz.to_string()) {
-            self.store.flush()?;
-        }
         for id in &changed.reports {
             self.write_report(id)
                 .unwrap_or_else(|error| tracing::warn!("{error:#}; `ciccada export` can write it later"));
@@ -89,34 +95,41 @@ impl Coordinator {
             tracing::info!("new finding {}: {}", finding.id, finding.title);
             let _ = self.announcements.send(finding);
         }
-        if is_save_due { self.save() } else { Ok(()) }
+        if is_save_due {
+            self.save()?;
+        }
+        Ok(true)
     }
 
     fn count_batch(
         &self,
         changes: &mut Transaction,
         live: &mut Live,
-        result: BatchResult,
+        result: &BatchResult,
         changed: &mut Changed,
     ) -> Result<()> {
-        learning::learn(&mut live.rules, &result);
+        learning::learn(&mut live.rules, result);
         result.discoveries.iter().try_for_each(|analysis| self.add(changes, analysis, 0, changed))?;
-        for hit in result.hits {
-            let Some(finding) =
-                hit.signature.map(|signature| changes.count_hits(&signature, 1, hit.input)).transpose()?.flatten()
+        for hit in &result.hits {
+            let Some(finding) = hit
+                .signature
+                .as_ref()
+                .map(|signature| changes.count_hits(signature, 1, hit.input.clone()))
+                .transpose()?
+                .flatten()
             else {
                 continue;
             };
-            if let Some(seed) = hit.seed.filter(|_| finding.hits == 1 && !hit.is_slow) {
-                live.planner.visit_neighbours(seed);
+            if let Some(seed) = hit.seed.as_ref().filter(|_| finding.hits == 1 && !hit.is_slow) {
+                live.planner.visit_neighbours(seed.clone());
             }
         }
-        for seed in result.seeds {
+        for seed in &result.seeds {
             let slot = changes
                 .update(&COUNTERS, ONLY, |counters| counters.next_seed_slot += 1)?
                 .map_or(0, |counters| counters.next_seed_slot);
-            changes.put(&SEEDS, &(slot % SEEDS_KEPT as u64).to_string(), &seed)?;
-            live.planner.keep(seed);
+            changes.put(&SEEDS, &(slot % SEEDS_KEPT as u64).to_string(), seed)?;
+            live.planner.keep(seed.clone());
         }
         Ok(())
     }
