@@ -75,8 +75,9 @@ impl Device for Gpu {
             "{}",
             BASE64_STANDARD.encode(cubin)
         )?;
-        let Ok(reply) = runner.replies.recv_timeout(KERNEL_TIME) else {
-            return Ok(Err("the kernel does not finish".into()));
+        let reply = match runner.replies.recv_timeout(KERNEL_TIME) {
+            Err(mpsc::RecvTimeoutError::Timeout) => return Ok(Err("the kernel does not finish".into())),
+            reply => reply.context("the process that runs kernels was killed")?,
         };
         let values: Values =
             serde_json::from_str::<Result<Values, String>>(&reply)?.map_err(|reason| anyhow!(reason))?;
@@ -142,6 +143,9 @@ macro_rules! call {
     };
 }
 
+/// The errors in cuda.h that a kernel's own code causes: bad addresses, instructions or stack, a timeout, an assertion.
+const KERNEL_FAULTS: [c_int; 9] = [700, 702, 710, 714, 715, 716, 717, 718, 719];
+
 type Handle = *mut c_void;
 
 impl Cuda {
@@ -175,8 +179,11 @@ impl Cuda {
         let mut parameters = buffers.each_mut().map(std::ptr::from_mut);
         call!(library, "cuLaunchKernel", kernel => Handle, 1 => u32, 1 => u32, 1 => u32, THREADS as u32 => u32, 1 => u32, 1 => u32,
             0 => u32, none => Handle, parameters.as_mut_ptr() => *mut *mut u64, none => Handle)?;
-        if let Err(fault) = call!(library, "cuCtxSynchronize") {
-            return Ok(Err(fault.to_string()));
+        match call!(library, "cuCtxSynchronize") {
+            Err(fault) if KERNEL_FAULTS.iter().any(|code| fault.to_string().ends_with(&format!(" {code}"))) => {
+                return Ok(Err(fault.to_string()));
+            }
+            synchronized => synchronized?,
         }
         call!(library, "cuMemcpyDtoH_v2", outputs.as_mut_ptr() => *mut u64, buffers[1] => u64, THREADS * 8 => usize)?;
         call!(library, "cuModuleUnload", module => Handle)?;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use async_nats::jetstream::consumer::{PullConsumer, pull};
 use async_nats::jetstream::{self, object_store, stream};
 use async_nats::{Client, ConnectOptions, ServerAddr};
@@ -18,6 +18,8 @@ pub(super) const HELLO: &str = "ciccada.hello";
 pub(super) const PROGRESS: &str = "ciccada.progress";
 pub(super) const RESULTS: &str = "ciccada.results";
 const JOBS: &str = "ciccada.jobs";
+const JOB_STREAM: &str = "CICCADA_JOBS";
+const RESULT_STREAM: &str = "CICCADA_RESULTS";
 /// A job whose worker has been silent for this long goes to another.
 pub(super) const LEASE: Duration = Duration::from_secs(15);
 pub(super) const RETRY_PAUSE: Duration = Duration::from_secs(1);
@@ -70,8 +72,6 @@ pub(super) fn edition(grammar_fingerprint: u64) -> String {
 pub struct Broker {
     pub(super) client: Client,
     jetstream: jetstream::Context,
-    jobs: stream::Stream,
-    results: stream::Stream,
     objects: object_store::ObjectStore,
 }
 
@@ -88,9 +88,10 @@ impl Broker {
             .name("ciccada")
             .max_reconnects(None)
             .reconnect_delay_callback(|attempts| RETRY_PAUSE.min(Duration::from_millis(100) * attempts as u32));
-        options = match (address.username(), address.password()) {
-            (Some(user), Some(password)) => options.user_and_password(user.into(), password.into()),
-            (Some(token), None) => options.token(token.into()),
+        let decoded = |text: &str| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
+        options = match (address.username().map(decoded), address.password().map(decoded)) {
+            (Some(user), Some(password)) => options.user_and_password(user, password),
+            (Some(token), None) => options.token(token),
             _ => options,
         };
         if let Some(file) = &connection.nats_creds {
@@ -106,28 +107,10 @@ impl Broker {
         let place = format!("{}:{}", address.host(), address.port());
         let client = options.connect(address).await.with_context(|| format!("cannot connect to NATS at {place}"))?;
         let jetstream = jetstream::new(client.clone());
-        let queue = |name: &str, subject: String| {
-            let config = stream::Config {
-                name: name.into(),
-                subjects: vec![subject],
-                retention: stream::RetentionPolicy::WorkQueue,
-                max_age: LIFETIME,
-                ..Default::default()
-            };
-            jetstream.get_or_create_stream(config)
-        };
-        let unavailable = || format!("cannot use JetStream at {place}; nats-server needs --jetstream");
-        let jobs = queue("CICCADA_JOBS", format!("{JOBS}.>")).await.with_context(unavailable)?;
-        let results = queue("CICCADA_RESULTS", RESULTS.into()).await.with_context(unavailable)?;
-        let objects = jetstream
-            .create_object_store(object_store::Config {
-                bucket: "ciccada".into(),
-                max_age: LIFETIME,
-                ..Default::default()
-            })
+        let objects = provide(&jetstream)
             .await
-            .with_context(unavailable)?;
-        Ok(Self { client, jetstream, jobs, results, objects })
+            .with_context(|| format!("cannot use JetStream at {place}; nats-server needs --jetstream"))?;
+        Ok(Self { client, jetstream, objects })
     }
 
     pub(super) fn subject(toolkit: Version, priority: Priority) -> String {
@@ -136,11 +119,11 @@ impl Broker {
 
     /// Shared by all workers that have the toolkit.
     pub(super) async fn lane(&self, toolkit: Version, priority: Priority) -> Result<PullConsumer> {
-        consumer(&self.jobs, Self::subject(toolkit, priority)).await
+        self.consumer(JOB_STREAM, Self::subject(toolkit, priority)).await
     }
 
     pub(super) async fn results(&self) -> Result<PullConsumer> {
-        consumer(&self.results, RESULTS.into()).await
+        self.consumer(RESULT_STREAM, RESULTS.into()).await
     }
 
     /// Returns once JetStream has it. What is above the server's limit goes through the object store.
@@ -177,18 +160,39 @@ impl Broker {
         }
         Ok(())
     }
+
+    async fn consumer(&self, stream: &str, subject: String) -> Result<PullConsumer> {
+        let name = subject.replace('.', "_");
+        // The defaults would allow only 1,000 jobs under way, and 512 workers waiting.
+        let config = pull::Config {
+            durable_name: Some(name.clone()),
+            filter_subject: subject,
+            ack_wait: LEASE,
+            max_ack_pending: 100_000,
+            max_waiting: 100_000,
+            ..Default::default()
+        };
+        let Ok(stream) = self.jetstream.get_stream(stream).await else {
+            // The server may have come back with an empty store.
+            provide(&self.jetstream).await?;
+            bail!("the queues had to be made again");
+        };
+        Ok(stream.get_or_create_consumer(&name, config).await?)
+    }
 }
 
-async fn consumer(stream: &stream::Stream, subject: String) -> Result<PullConsumer> {
-    let name = subject.replace('.', "_");
-    // The defaults would allow only 1,000 jobs under way, and 512 workers waiting.
-    let config = pull::Config {
-        durable_name: Some(name.clone()),
-        filter_subject: subject,
-        ack_wait: LEASE,
-        max_ack_pending: 100_000,
-        max_waiting: 100_000,
-        ..Default::default()
-    };
-    Ok(stream.get_or_create_consumer(&name, config).await?)
+/// Makes whichever of the queues and the object store is missing.
+async fn provide(jetstream: &jetstream::Context) -> Result<object_store::ObjectStore> {
+    for (name, subject) in [(JOB_STREAM, format!("{JOBS}.>")), (RESULT_STREAM, RESULTS.into())] {
+        let config = stream::Config {
+            name: name.into(),
+            subjects: vec![subject],
+            retention: stream::RetentionPolicy::WorkQueue,
+            max_age: LIFETIME,
+            ..Default::default()
+        };
+        jetstream.get_or_create_stream(config).await?;
+    }
+    let bucket = object_store::Config { bucket: "ciccada".into(), max_age: LIFETIME, ..Default::default() };
+    Ok(jetstream.create_object_store(bucket).await?)
 }

@@ -162,7 +162,10 @@ async fn collect(broker: &Broker, coordinator: &Arc<Coordinator>) -> Result<()> 
             let Ok(completion) = broker.open::<Completion>(&message).await else { continue };
             if let Some(Completion { ticket, result, cpu_seconds }) = completion {
                 let coordinator = coordinator.clone();
-                spawn_blocking(move || coordinator.complete(&ticket, result, cpu_seconds)).await??;
+                // Left unacknowledged, a result for which there is no room comes again.
+                if !spawn_blocking(move || coordinator.complete(&ticket, &result, cpu_seconds)).await?? {
+                    continue;
+                }
             }
             // If this is lost the result comes again, and finds its ticket closed.
             let _ = broker.finish(&message).await;

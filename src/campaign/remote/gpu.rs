@@ -51,7 +51,7 @@ pub struct RemoteGpu {
 impl RemoteGpu {
     /// The first to answer, if any machine lends one.
     pub async fn find(broker: &Broker) -> Option<Self> {
-        let reply = broker.client.request(WHICH, Vec::new().into()).await.ok()?;
+        let reply = broker.client.send_request(WHICH, Request::new().timeout(Some(PATIENCE))).await.ok()?;
         Some(Self {
             broker: broker.clone(),
             arch: serde_json::from_slice(&reply.payload).ok()?,

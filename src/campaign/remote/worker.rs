@@ -15,7 +15,7 @@ use tokio::time::{sleep, timeout};
 
 use super::broker::{Assignment, Broker, Completion, HELLO, Hello, PROGRESS, RESULTS, RETRY_PAUSE, edition};
 use crate::campaign::{Job, JobResult, Priority, Worker, WorkerStatus};
-use crate::compile::Stop;
+use crate::compile::{Stop, Workspace};
 use crate::minimize::{Observer, Progress};
 
 const HEARTBEAT: Duration = Duration::from_secs(3);
@@ -75,6 +75,13 @@ async fn greet(broker: &Broker, hello: &Hello) -> Result<bool> {
     }
 }
 
+async fn keep_lease(message: &Message) -> Result<()> {
+    loop {
+        sleep(HEARTBEAT).await;
+        let _ = message.ack_with(AckKind::Progress).await;
+    }
+}
+
 struct Slot<'a> {
     broker: &'a Broker,
     executor: Arc<dyn Executor>,
@@ -105,6 +112,8 @@ impl Slot<'_> {
     }
 
     async fn take_turn(&self, lanes: &mut Vec<(Priority, PullConsumer)>) -> Result<()> {
+        // Each job that it took and gave back would come nearer to being set aside.
+        Workspace::check_room()?;
         if lanes.is_empty() {
             for (priority, toolkit) in itertools::iproduct!(Priority::iter(), &self.hello.status.toolkits) {
                 lanes.push((priority, self.broker.lane(*toolkit, priority).await?));
@@ -116,7 +125,8 @@ impl Slot<'_> {
                 // The other toolkits of this priority go first next time.
                 let last = lanes.iter().rposition(|lane| lane.0 == lanes[index].0).unwrap_or(index);
                 lanes[index..=last].rotate_left(1);
-                return self.handle(&message.map_err(|error| anyhow!(error))?).await;
+                let message = message.map_err(|error| anyhow!(error))?;
+                return tokio::select! { handled = self.handle(&message) => handled, never = keep_lease(&message) => never };
             }
         }
         sleep(IDLE_POLL).await;
@@ -133,10 +143,10 @@ impl Slot<'_> {
         let (ticket, deliveries) = (job.ticket(), message.info().map_or(1, |info| info.delivered));
         let (result, cpu_seconds) = match deliveries > MOST_DELIVERIES {
             true => (JobResult::Failed(format!("{MOST_DELIVERIES} workers took it and none came back")), 0.0),
-            false => match self.execute(job, message).await {
+            false => match self.execute(job).await {
                 Ok(done) => done,
                 Err(error) => {
-                    let _ = message.ack_with(AckKind::Nak(None)).await;
+                    let _ = message.ack_with(AckKind::Nak(Some(HEARTBEAT))).await;
                     return if self.stop.is_requested() { Ok(()) } else { Err(error) };
                 }
             },
@@ -145,7 +155,7 @@ impl Slot<'_> {
         self.broker.finish(message).await
     }
 
-    async fn execute(&self, job: Job, message: &Message) -> Result<(JobResult, f64)> {
+    async fn execute(&self, job: Job) -> Result<(JobResult, f64)> {
         let (ticket, latest) = (job.ticket(), Arc::new(Latest::default()));
         let (executor, stop, observer) = (self.executor.clone(), self.stop.clone(), latest.clone());
         let mut running = spawn_blocking(move || executor.run(&job, &stop, &*observer));
@@ -153,7 +163,6 @@ impl Slot<'_> {
             if let Ok(ended) = timeout(HEARTBEAT, &mut running).await {
                 return ended?;
             }
-            let _ = message.ack_with(AckKind::Progress).await;
             let progress = latest.0.lock().take();
             if let Some(progress) = progress {
                 let _ = self.broker.client.publish(PROGRESS, serde_json::to_vec(&(&ticket, progress))?.into()).await;
