@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::toolkit::Arch;
 
 /// The options that take a value, by short and long name, as `nvcc --help` lists them.
-const VALUED: [(&str, &str); 58] = [
+const VALUED: &[(&str, &str)] = &[
     ("-o", "output-file"),
     ("-include", "pre-include"),
     ("-l", "library"),
@@ -66,6 +66,24 @@ const VALUED: [(&str, &str); 58] = [
     ("-diag-warn", "diag-warn"),
     ("-static-global-template-stub", "static-global-template-stub"),
     ("-compress-mode", "compress-mode"),
+    ("-jtd", "jump-table-density"),
+    ("-brief-diag", "brief-diagnostics"),
+    ("-hls", "host-linker-script"),
+    ("-Xtileiras", "tileiras-options"),
+    ("-Xnvprune", "nvprune-options"),
+    ("-idp", "input-drive-prefix"),
+    ("-ddp", "dependency-drive-prefix"),
+    ("-dp", "drive-prefix"),
+    ("-split-compile-extended", "split-compile-extended"),
+    ("-device-entity-has-hidden-visibility", "device-entity-has-hidden-visibility"),
+    ("-device-stack-protector", "device-stack-protector"),
+    ("-frandom-seed", "frandom-seed"),
+    ("-fmax-errors", "fmax-errors"),
+    ("-stdlib", "stdlib"),
+    ("-fdevice-sanitize", "fdevice-sanitize"),
+    ("-fdevice-time-trace-granularity", "fdevice-time-trace-granularity"),
+    ("-apply-controls", "apply-controls"),
+    ("-tile-preview", "tile-preview"),
     ("-optf", "options-file"),
 ];
 /// Switches whose long name is not their short one with another dash.
@@ -214,12 +232,30 @@ impl Arguments {
         self.without(Argument::is_target).with([arch.option()])
     }
 
+    /// Only for this GPU, from the PTX that these arguments make for it, which may be of an older architecture.
+    pub fn narrowed_to(&self, arch: Arch) -> Self {
+        let gencodes = self.0.iter().filter(|argument| argument.name == "-gencode");
+        let pairs = gencodes.filter_map(|argument| argument.value.split_once("code="));
+        let mut pairs = pairs.chain(self.value("-arch").zip(self.value("-code")));
+        let source = pairs.find(|(_, codes)| words_in(codes).any(|code| code == arch.to_string()));
+        match source
+            .and_then(|(source, _)| words_in(source).find(|word| word.parse().is_ok_and(|own: Arch| own != arch)))
+        {
+            Some(older) => self.without(Argument::is_target).with([format!("-gencode=arch={older},code={arch}")]),
+            None => self.with_arch(arch),
+        }
+    }
+
     /// The architectures named, in order; none if that is left to nvcc.
     pub fn architectures(&self) -> Vec<Arch> {
         let targets = self.0.iter().filter(|argument| argument.is_target());
-        let named = targets.flat_map(|argument| argument.value.split([',', '=', '[', ']', '"', '\\']));
+        let named = targets.flat_map(|argument| words_in(&argument.value));
         itertools::Itertools::unique(named.filter_map(|name| name.parse().ok())).collect()
     }
+}
+
+fn words_in(target: &str) -> impl Iterator<Item = &str> {
+    target.split([',', '=', '[', ']', '"', '\\'])
 }
 
 fn split_option(word: &str) -> (String, Option<&str>) {
@@ -266,5 +302,16 @@ mod tests {
         assert_eq!(arguments.sources().collect::<Vec<_>>(), ["a.cpp"]);
         assert_eq!(arguments.architectures(), ["sm_80".parse().unwrap()]);
         assert_eq!(arguments.words().join(" "), line);
+    }
+
+    #[test]
+    fn narrowing_keeps_the_architecture_of_the_ptx() {
+        for (line, narrowed) in [
+            ("-gencode arch=compute_75,code=[sm_80,sm_90]", "-gencode=arch=compute_75,code=sm_90"),
+            ("-arch=compute_80 -code=sm_86,sm_90", "-gencode=arch=compute_80,code=sm_90"),
+            ("-gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90", "-arch=sm_90"),
+        ] {
+            assert_eq!(Arguments::parse(line.split(' ')).narrowed_to("90".parse().unwrap()).words(), [narrowed]);
+        }
     }
 }

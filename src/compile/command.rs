@@ -1,8 +1,11 @@
 //! A command as it stands in a user's build log.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
+use regex::Regex;
 use serde::Deserialize;
 
 use super::{Argument, Arguments};
@@ -33,8 +36,22 @@ const SIDE_EFFECTS: [&str; 18] = [
     "-run-args",
 ];
 /// The same for the options that nvcc passes on, by how they start.
-const FORWARDED_SIDE_EFFECTS: [&str; 9] =
-    ["-MD", "-MMD", "-MF", "-save-temps", "-fdump-", "-Map", "-Wp,-M", "--dependency-file", "-ftime-trace"];
+const FORWARDED_SIDE_EFFECTS: [&str; 12] = [
+    "-MD",
+    "-MMD",
+    "-MF",
+    "-MP",
+    "-MT",
+    "-MQ",
+    "-save-temps",
+    "-fdump-",
+    "-Map",
+    "-Wp,-M",
+    "--dependency-file",
+    "-ftime-trace",
+];
+/// Of those, the ones whose operand is the next entry.
+const WITH_OPERAND: [&str; 5] = ["-MF", "-MT", "-MQ", "-Map", "--dependency-file"];
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct UserCommand {
@@ -140,17 +157,41 @@ fn split(line: &str) -> Result<Vec<String>> {
 
 /// `prefix` holds launchers such as ccache, which are dropped, and assignments.
 fn nvcc_arguments(prefix: &[String], words: &[String], cwd: &Path) -> Result<Arguments> {
+    // nvcc cuts a variable at the spaces outside double quotes, and removes no quote or backslash.
+    static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"(?:"[^"]*"|\S)+"#).expect("a valid pattern"));
+    let assigned = |name: &str| prefix.iter().find_map(|word| word.strip_prefix(name)?.strip_prefix('='));
     let variable = |name: &str| {
-        let assigned = prefix.iter().find_map(|word| word.strip_prefix(name)?.strip_prefix('='));
-        split(&assigned.map_or_else(|| std::env::var(name).unwrap_or_default(), String::from))
+        let text = assigned(name).map_or_else(|| std::env::var(name).unwrap_or_default(), String::from);
+        WORD.find_iter(&text).map(|word| word.as_str().to_owned()).collect_vec()
     };
-    let words = [variable("NVCC_PREPEND_FLAGS")?, words.to_vec(), variable("NVCC_APPEND_FLAGS")?].concat();
-    let arguments = with_options_files(Arguments::parse(words), cwd, 0)?.without_options(&SIDE_EFFECTS);
-    Ok(arguments.without(|argument| {
-        let writes = |entry: &str| FORWARDED_SIDE_EFFECTS.iter().any(|start| entry.starts_with(start));
-        let is_forwarded = argument.name.starts_with("-X") || argument.name.starts_with("-Wl");
-        writes(&argument.name) || is_forwarded && argument.to_string().split([',', ' ', '=']).any(writes)
-    }))
+    let words = [variable("NVCC_PREPEND_FLAGS"), words.to_vec(), variable("NVCC_APPEND_FLAGS")].concat();
+    let arguments = with_options_files(Arguments::parse(words), cwd, 0)?;
+    let host = assigned("NVCC_CCBIN").filter(|_| !arguments.has("-ccbin")).map(|host| format!("-ccbin={host}"));
+    Ok(without_side_effects(&arguments.with(host)))
+}
+
+fn without_side_effects(arguments: &Arguments) -> Arguments {
+    let writes = |entry: &str| FORWARDED_SIDE_EFFECTS.iter().any(|start| entry.starts_with(start));
+    let mut is_operand = false;
+    let mut is_harmless =
+        |entry: &&str| !std::mem::replace(&mut is_operand, WITH_OPERAND.contains(entry)) && !writes(entry);
+    let harmless = |argument: Argument| {
+        if !argument.name.starts_with("-X") {
+            let is_for_linker = argument.name.starts_with("-Wl") && argument.name.split(',').any(writes);
+            return (!writes(&argument.name) && !is_for_linker).then_some(argument);
+        }
+        // gcc's own lists, as in `-Wp,-MD,file`, reach it only with escaped commas.
+        if argument.value.contains("\\,") {
+            return (!argument.list().any(writes)).then(|| argument.clone());
+        }
+        let kept = argument.list().filter(&mut is_harmless).collect_vec();
+        match kept.len() {
+            count if count == argument.list().count() => Some(argument.clone()),
+            0 => None,
+            _ => Some(Argument::option(&argument.name, &kept.join(","))),
+        }
+    };
+    Arguments(arguments.without_options(&SIDE_EFFECTS).0.into_iter().filter_map(harmless).collect())
 }
 
 fn with_options_files(arguments: Arguments, cwd: &Path, depth: usize) -> Result<Arguments> {
@@ -165,7 +206,9 @@ fn with_options_files(arguments: Arguments, cwd: &Path, depth: usize) -> Result<
             continue;
         }
         for file in argument.value.split(',') {
-            let words = split(&read_text(&cwd.join(file))?)?;
+            // nvcc reads the file as a shell would, but for the single quote, which is text.
+            let words = split(&read_text(&cwd.join(file))?.replace('\'', "\0"))?;
+            let words = words.iter().map(|word| word.replace('\0', "'"));
             expanded.extend(with_options_files(Arguments::parse(words), cwd, depth + 1)?.0);
         }
     }
@@ -179,7 +222,7 @@ mod tests {
     fn parse(line: &str) -> Result<UserCommand> {
         let folder = tempfile::tempdir()?;
         std::fs::write(folder.path().join("a b.cu"), "")?;
-        std::fs::write(folder.path().join("flags.rsp"), "\u{feff}-I\"my inc\"\r\n-DX\r\n")?;
+        std::fs::write(folder.path().join("flags.rsp"), "\u{feff}-I\"my inc\"\r\n-DX='x'\r\n")?;
         std::fs::write(folder.path().join("loop.rsp"), "-optf loop.rsp")?;
         UserCommand::parse(&[line.to_owned()], folder.path())
     }
@@ -189,7 +232,13 @@ mod tests {
         let line = "cd . && NVCC_APPEND_FLAGS=-G ccache /t/bin/nvcc --options-file flags.rsp -MD -MT a.o -MF a.d -Xcompiler=-MMD --threads 4 -c 'a b.cu' -o a.o";
         let command = parse(line).unwrap();
         assert_eq!(command.nvcc, "/t/bin/nvcc");
-        assert_eq!(command.steps[0].words(), ["-Imy inc", "-DX", "-c", "a b.cu", "-o", "a.o", "-G"]);
+        assert_eq!(command.steps[0].words(), ["-Imy inc", "-DX='x'", "-c", "a b.cu", "-o", "a.o", "-G"]);
+    }
+
+    #[test]
+    fn a_forwarded_list_loses_only_what_writes_files() {
+        let line = "NVCC_CCBIN=g++-12 nvcc -Xcompiler=-fopenmp,-MMD,-MF,a.d,-Wall -Xcompiler -MT -Xcompiler a.o -Xcompiler -MP 'a b.cu'";
+        assert_eq!(parse(line).unwrap().steps[0].words(), ["-Xcompiler", "-fopenmp,-Wall", "-ccbin=g++-12", "a b.cu"]);
     }
 
     #[test]

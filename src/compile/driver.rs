@@ -71,7 +71,10 @@ impl Driver<'_> {
     }
 
     fn nvcc(self, arguments: &Arguments) -> Vec<String> {
-        [self.toolkit.nvcc.to_string_lossy().into_owned()].into_iter().chain(arguments.words()).collect()
+        // Older releases do not read the variable themselves.
+        let host = std::env::var("NVCC_CCBIN").ok().filter(|host| !host.is_empty() && !arguments.has("-ccbin"));
+        let nvcc = self.toolkit.nvcc.to_string_lossy().into_owned();
+        [nvcc].into_iter().chain(host.map(|host| format!("-ccbin={host}"))).chain(arguments.words()).collect()
     }
 
     /// With intermediate files named relative to the folder that it runs in.

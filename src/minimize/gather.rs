@@ -125,7 +125,7 @@ fn narrowed(step: &Arguments, failure: &Failure, recipe: &Recipe) -> Arguments {
     let listed = step.architectures();
     let step = match failure.arch.or(listed.first().copied()) {
         Some(arch) if !step.has("-dlto") && !step.words().iter().any(|word| word.contains("lto_")) => {
-            step.with_arch(arch)
+            if failure.stage == Stage::Ptxas { step.narrowed_to(arch) } else { step.with_arch(arch) }
         }
         _ => step.clone(),
     };

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
+use regex::Regex;
 
 use super::Upload;
 use super::admission::is_plain_definition;
@@ -81,9 +83,7 @@ impl Upload {
                             .map(|folder| Argument::option(&argument.name, &folder)),
                     );
                 }
-                "-D" if !is_plain_definition(&argument.value) => {
-                    definitions += &format!("#define {}\n", argument.value.replacen('=', " ", 1))
-                }
+                "-D" if !is_plain_definition(&argument.value) => definitions += &define_lines(&argument.value),
                 _ => arguments.push(argument),
             }
         }
@@ -99,10 +99,29 @@ impl Upload {
     }
 }
 
+/// nvcc reads the value of `-D` as a list, unless a comma is escaped or in double quotes.
+fn define_lines(list: &str) -> String {
+    static ENTRY: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"(?:\\,|"[^"]*"|[^,])+"#).expect("a valid pattern"));
+    let line = |entry: &str| {
+        let (name, value) = entry.split_once('=').unwrap_or((entry, "1"));
+        format!("#define {name} {value}\n").replace("\\,", ",")
+    };
+    ENTRY.find_iter(list).map(|entry| line(entry.as_str())).collect()
+}
+
 fn included_names(text: &str) -> impl Iterator<Item = &str> {
     let operands =
         text.lines().filter_map(|line| line.trim_start().strip_prefix('#')?.trim_start().strip_prefix("include"));
     operands
         .filter_map(|operand| operand.trim_start().strip_prefix(['"', '<'])?.split(['"', '>']).next())
         .filter(|name| !name.starts_with('/'))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_list_of_definitions_is_read_as_nvcc_reads_it() {
+        let lines = super::define_lines(r#"A=1\,2,B,C="x,y""#);
+        assert_eq!(lines, "#define A 1,2\n#define B 1\n#define C \"x,y\"\n");
+    }
 }
