@@ -34,8 +34,11 @@ impl Reducer<'_> {
     pub fn take_large_steps(&mut self) -> Result<()> {
         if self.is_cpp() {
             self.sever_libraries()?;
-            self.check_interesting()?;
-            self.slice()?;
+            // Slicing a library takes a dozen slow tests, and a fresh start may leave nearly all of it behind.
+            if !(self.has_libraries() && self.enter_likely()?) {
+                self.check_interesting()?;
+                self.slice()?;
+            }
             if self.tree.tokens.len() > SMALL {
                 self.enter_deeper()?;
             }

@@ -1,7 +1,7 @@
 //! The best case so far, and the tests that lead to a better one.
 
 use std::fmt;
-use std::hash::{Hash, Hasher};
+use std::hash::Hash;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Result, ensure};
@@ -64,11 +64,18 @@ pub(super) fn sources_of(tokens: &[Token]) -> Vec<Source> {
         .collect()
 }
 
+fn key_of(sources: &[Source]) -> u128 {
+    let mut hasher = xxhash_rust::xxh3::Xxh3::new();
+    sources.hash(&mut hasher);
+    hasher.digest128()
+}
+
 /// Asks the oracle, never twice about one text.
 pub(super) struct Tester<'a> {
     oracle: &'a dyn Oracle,
     observer: &'a dyn Observer,
     answers: Mutex<FxHashMap<u128, Answer>>,
+    last_explained: Mutex<Option<(u128, Vec<Diagnostic>)>>,
     calls: AtomicU64,
     best_tokens: AtomicU64,
 }
@@ -76,24 +83,26 @@ pub(super) struct Tester<'a> {
 impl Tester<'_> {
     pub fn test(&self, tokens: &[Token], pass: &str) -> Result<Answer> {
         let sources = sources_of(tokens);
-        let mut hasher = xxhash_rust::xxh3::Xxh3::new();
-        sources.hash(&mut hasher);
-        let key = hasher.digest128();
+        let key = key_of(&sources);
         if let Some(&known) = self.answers.lock().get(&key) {
             return Ok(known);
         }
         self.count(pass);
         let answer = self.oracle.test(&sources)?;
-        tracing::debug!("{pass}: {} tokens are {answer:?} ({:x})", tokens.len(), hasher.finish());
+        tracing::debug!("{pass}: {} tokens are {answer:?}", tokens.len());
         self.answers.lock().insert(key, answer);
         Ok(answer)
     }
 
     /// The diagnostics for `tokens`, with every line turned into a token's position.
     pub fn explain(&self, tokens: &[Token], pass: &str) -> Result<Vec<Diagnostic>> {
-        self.count(pass);
         let printed = print_files(tokens, Layout::TokenPerLine);
         let sources: Vec<Source> = printed.iter().map(|file| file.source.clone()).collect();
+        let key = key_of(&sources);
+        if let Some((_, known)) = self.last_explained.lock().as_ref().filter(|(last, _)| *last == key) {
+            return Ok(known.clone());
+        }
+        self.count(pass);
         let place = |mut diagnostic: Diagnostic| {
             let file = printed.iter().find(|file| file.source.name == diagnostic.file)?;
             let position = |line: usize| file.line_starts.get(line.wrapping_sub(1)).copied();
@@ -105,8 +114,12 @@ impl Tester<'_> {
         tracing::debug!(
             "{pass}: {} tokens, first error: {:?}",
             tokens.len(),
-            placed.iter().find(|found| found.is_error).map(|found| &found.message)
+            placed.iter().find(|found| found.is_error).map(|found| {
+                let near = &tokens[found.line.saturating_sub(20)..tokens.len().min(found.line + 10)];
+                format!("{} in `{}`", found.message, crate::syntax::spell(near))
+            })
         );
+        *self.last_explained.lock() = Some((key, placed.clone()));
         Ok(placed)
     }
 
@@ -140,8 +153,8 @@ impl<'a> Reducer<'a> {
         if language != Language::Text {
             check_nesting(&tokens)?;
         }
-        let (answers, calls, best_tokens) = Default::default();
-        let tester = Tester { oracle, observer, answers, calls, best_tokens }.into();
+        let (answers, last_explained, calls, best_tokens) = Default::default();
+        let tester = Tester { oracle, observer, answers, last_explained, calls, best_tokens }.into();
         let tree = Tree::new(Vec::new(), language);
         let mut reducer = Self {
             tester,
@@ -161,8 +174,17 @@ impl<'a> Reducer<'a> {
         sources_of(&self.tree.tokens)
     }
 
+    /// The best case, with each token's origin, for another reducer to go on from.
+    pub fn into_tokens(self) -> Vec<Token> {
+        self.tree.tokens.into_iter().map(|token| Token { id: 0, ..token }).collect()
+    }
+
     pub fn oracle_calls(&self) -> u64 {
         self.tester.calls.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn has_libraries(&self) -> bool {
+        self.tree.tokens.iter().any(|token| token.library)
     }
 
     pub(super) fn is_cpp(&self) -> bool {

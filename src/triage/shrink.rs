@@ -193,12 +193,12 @@ impl Lab<'_> {
             .and_then(|()| reducer.finish());
         let (mut is_complete, mut sources, oracle_calls) =
             (self.survived(ended)?.is_some(), reducer.sources(), reducer.oracle_calls());
-        drop(reducer);
+        let tokens = reducer.into_tokens();
         oracle.recipe = oracle.recipe.restricted_to(&sources);
         is_complete = is_complete && self.survived(flags::minimize(&mut oracle, &sources, self.jobs))?.is_some();
         if !is_complete {
             oracle.runner.stop = self.runner.stop.within(Some(GRACE));
-            let mut reducer = Reducer::new(tokens_of(&sources), &oracle, recorder, self.jobs)?;
+            let mut reducer = Reducer::new(tokens, &oracle, recorder, self.jobs)?;
             self.survived(reducer.anonymize())?;
             sources = reducer.sources();
         }

@@ -101,7 +101,7 @@ impl<'a> CompilerOracle<'a> {
     /// Up to `last_stage`, where the recipe has but one step.
     fn compile(&self, case: &Case, last_stage: Option<Stage>) -> Result<Compiled> {
         let last_stage = last_stage.filter(|_| case.recipe.steps.len() == 1 && case.recipe.run.is_none());
-        let extent = Extent { last_stage, first_error_only: !self.failure.after_errors, includes: None };
+        let extent = Extent { last_stage, first_error_only: !self.failure.after_errors, ..Extent::default() };
         match self.backend {
             Backend::Fast => self.fast.compile(&self.runner, case, &extent),
             Backend::Driver { .. } => self.fast.driver(&self.runner).compile(case),
@@ -158,12 +158,11 @@ impl<'a> CompilerOracle<'a> {
             TOLERATED_ERRORS.contains(number)
                 || self.failure.stage == Stage::Program && UNDEFINED_BEHAVIOUR.contains(number)
         };
-        if diagnostics(output)
-            .iter()
-            .filter_map(|found| found.number)
-            .filter(is_barred)
-            .any(|number| !self.known_warnings.contains(&number))
-        {
+        let is_new = |found: &Diagnostic| {
+            found.number.filter(is_barred).is_some_and(|number| !self.known_warnings.contains(&number))
+        };
+        if let Some(warning) = diagnostics(output).into_iter().find(is_new) {
+            tracing::debug!("it fails, but with a new warning: {}", warning.message);
             return Ok(Answer::Boring);
         }
         for control in

@@ -14,7 +14,7 @@ pub fn emptied(function: &Item, body: usize) -> Edit {
 }
 
 /// A member defined outside its class cannot be declared there, so it goes altogether.
-pub fn without_body(function: &Item, body: usize, tree: &Tree) -> Edit {
+fn without_body(function: &Item, body: usize, tree: &Tree) -> Edit {
     if tree.is_qualified(function) {
         Edit::delete(function.span.clone())
     } else {

@@ -27,7 +27,7 @@ mod variables;
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
-pub(super) use bodies::{emptied, without_body};
+pub(super) use bodies::emptied;
 pub(super) use unwrap::loop_variable_as_local;
 
 use super::edit::Edit;

@@ -8,6 +8,8 @@ use smol_str::SmolStr;
 use crate::minimize::Reducer;
 use crate::syntax::{ItemKind, Language, Token, TokenKind, Tree, words};
 
+const LARGE: usize = 2_000;
+
 type Renaming = (SmolStr, SmolStr);
 
 impl Reducer<'_> {
@@ -68,11 +70,17 @@ fn renamings(tree: &Tree, language: Language) -> (Vec<Renaming>, Vec<Renaming>) 
         }
         _ => tree.is_identifier(at) && !tree.text(at).starts_with("__builtin_") && tree.text(at) != "main",
     };
+    // While much of a library is left, its names are tied to each other and to the compiler in too many ways.
+    let library = tree.tokens.iter().filter(|token| token.library && tree.tokens.len() > LARGE);
+    let public: FxHashSet<&SmolStr> = library.map(|token| &token.text).collect();
     let mut taken: FxHashSet<SmolStr> = tree.tokens.iter().map(|token| token.text.clone()).collect();
     let mut counters: FxHashMap<&str, usize> = FxHashMap::default();
     let (mut declared, mut others) = (Vec::new(), Vec::new());
-    for old in
-        (0..tree.tokens.len()).filter(is_name).map(|at| &tree.tokens[at].text).unique().filter(|old| old.len() > 1)
+    for old in (0..tree.tokens.len())
+        .filter(is_name)
+        .map(|at| &tree.tokens[at].text)
+        .unique()
+        .filter(|old| old.len() > 1 && !public.contains(old))
     {
         let alphabet = alphabets.get(old.as_str()).copied();
         let letters = alphabet.unwrap_or("abcdeijmnpqrstuvw");
@@ -100,7 +108,7 @@ fn renamings(tree: &Tree, language: Language) -> (Vec<Renaming>, Vec<Renaming>) 
         .filter(is_text)
         .map(|at| &tree.tokens[at].text)
         .unique()
-        .filter(|text| !alphabets.contains_key(text.trim_matches('"')));
+        .filter(|text| !alphabets.contains_key(text.trim_matches('"')) && !public.contains(text));
     others.extend(strings.map(|text| (text.clone(), format!("\"{}\"", "x".repeat(text.len() - 2)).into())));
     (declared, others)
 }

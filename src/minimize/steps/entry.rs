@@ -25,20 +25,22 @@ struct Candidate {
 }
 
 impl Reducer<'_> {
+    /// Starts at one of the user's own functions, or at the one that the compiler's message points into.
+    pub(in crate::minimize) fn enter_likely(&mut self) -> Result<bool> {
+        let tree = &self.tree;
+        let blamed = self.probe(tree)?.blamed.and_then(|id| tree.tokens.iter().position(|token| token.id == id));
+        let own = tree.definitions().filter(|(function, _)| !tree.tokens[function.span.start].library);
+        let pointed = tree.definitions().filter(|(function, _)| blamed.is_some_and(|at| function.span.contains(&at)));
+        let suspects = own.tail(4 * FEW_FUNCTIONS).chain(pointed).map(|(_, body)| tree.tokens[body].id).collect_vec();
+        self.enter(&suspects)
+    }
+
     /// Takes the smallest fresh start that is interesting and smaller than the text.
     pub(in crate::minimize) fn enter_deeper(&mut self) -> Result<()> {
-        let is_own = |function: &Item| !self.tree.tokens[function.span.start].library;
-        let mut suspects = self
-            .tree
-            .definitions()
-            .filter(|(function, _)| is_own(function))
-            .map(|(_, body)| self.tree.tokens[body].id)
-            .tail(4 * FEW_FUNCTIONS)
-            .collect_vec();
-        if self.enter(&suspects)? && self.tree.tokens.len() < FEW_FUNCTIONS * SMALL {
+        if self.enter_likely()? && self.tree.tokens.len() < FEW_FUNCTIONS * SMALL {
             return Ok(());
         }
-        suspects.clear();
+        let mut suspects = Vec::new();
         for _ in 0..MOST_SUSPECTS {
             let Some(suspect) = self.first_needed_body(&suspects)? else { break };
             suspects.push(suspect);
@@ -108,8 +110,7 @@ impl Reducer<'_> {
             .filter(|(function, body)| !function.is_local && bodies.contains(&tree.tokens[*body].id))
             .collect_vec();
         let has_templates = functions.iter().any(|(function, _)| is_templated(tree, function));
-        let instantiations =
-            if has_templates { self.instantiations(tree)?.unwrap_or_default() } else { Default::default() };
+        let instantiations = if has_templates { self.probe(tree)?.instantiated } else { Default::default() };
         let slicer = Slicer::new(tree);
         let mut candidates = Vec::new();
         for (function, body) in functions.into_iter().filter(|(function, _)| !tree.has(function.prefix(), "__global__"))
@@ -117,6 +118,10 @@ impl Reducer<'_> {
             let Some(entry) = Entry::new(tree, function, instantiations.get(&body)) else { continue };
             let callers = if is_device_function(tree, function) { entry.callers() } else { Vec::new() };
             for fresh in entry.copies().into_iter().chain(callers) {
+                // Names alone cannot tell which of a library's operators a body needs, and it may need none.
+                if tree.tokens[body].library {
+                    candidates.push(Candidate { fresh: fresh.len(), tokens: [&tree.tokens[..1], &fresh[..]].concat() });
+                }
                 let live = slicer.live([], &fresh.iter().map(|token| token.text.as_str()).collect_vec());
                 candidates.push(Candidate {
                     fresh: fresh.len(),

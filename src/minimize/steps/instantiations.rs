@@ -9,7 +9,6 @@ use rustc_hash::FxHashMap;
 
 use crate::minimize::Reducer;
 use crate::minimize::edit::Edit;
-use crate::minimize::passes::without_body;
 use crate::syntax::{Item, Token, TokenKind, Tree, lex_cpp, words};
 
 const PROBE: &str = "ciccada_probe";
@@ -37,10 +36,17 @@ fn probe_argument(tree: &Tree, function: &Item) -> Option<String> {
     })
 }
 
-impl Reducer<'_> {
+#[derive(Default)]
+pub(super) struct Probe {
     /// For each instantiated body, by the position of its brace, its first instantiation as the compiler spells it.
-    /// `None` if the oracle cannot tell.
-    pub(super) fn instantiations(&self, tree: &Tree) -> Result<Option<FxHashMap<usize, String>>> {
+    pub instantiated: FxHashMap<usize, String>,
+    /// The id of the token at which the compiler says that it fails.
+    pub blamed: Option<u32>,
+}
+
+impl Reducer<'_> {
+    /// Empty if the oracle cannot tell.
+    pub(super) fn probe(&self, tree: &Tree) -> Result<Probe> {
         let declaration = lex_cpp(&format!(
             "template <class...> struct {PROBE} {{ [[deprecated]] static constexpr bool used = true; }};"
         ));
@@ -51,7 +57,7 @@ impl Reducer<'_> {
             .filter_map(|(function, body)| Some((body, probe_argument(tree, function)?)))
             .collect_vec();
         if probed.is_empty() {
-            return Ok(None);
+            return Ok(Probe::default());
         }
         let probes = probed.iter().map(|(body, argument)| {
             Edit::write(body + 1..body + 1, &format!("static_assert({PROBE}<{argument}>::used, \"{body}\");"))
@@ -59,25 +65,28 @@ impl Reducer<'_> {
         let declarations = files.map(|at| Edit::replace(at + 1..at + 1, declaration.clone()));
         let tokens = Edit::all(declarations.chain(probes)).apply(&tree.tokens);
         let diagnostics = self.tester.explain(&tokens, "instantiations")?;
+        let blamed = diagnostics.iter().find(|found| found.is_error).map(|error| tokens[error.line].id);
         let instantiated = diagnostics.into_iter().filter(|found| found.message.contains(PROBE)).filter_map(|found| {
             let label = tokens[found.line..].iter().find(|token| token.kind == TokenKind::Quoted)?;
             Some((label.text.trim_matches('"').parse().ok()?, found.instantiations.into_iter().next()?.0))
         });
-        Ok(Some(instantiated.rev().collect::<FxHashMap<_, _>>()).filter(|found| !found.is_empty()))
+        Ok(Probe { instantiated: instantiated.rev().collect(), blamed })
     }
 
     pub(super) fn without_uninstantiated_bodies(&self, tree: &Tree) -> Result<Vec<Token>> {
-        let Some(instantiated) = self.instantiations(tree)? else { return Ok(tree.tokens.clone()) };
+        let instantiated = self.probe(tree)?.instantiated;
+        if instantiated.is_empty() {
+            return Ok(tree.tokens.clone());
+        }
         let is_unused = |(function, body): &(&Item, usize)| {
             !function.is_local
                 && tree.tokens[*body].library
                 && is_templated(tree, function)
                 && !instantiated.contains_key(body)
-                // A friend may have default arguments only where it is defined.
-                && !tree.has(function.span.start..*body, "friend")
         };
-        Ok(Edit::all(tree.definitions().filter(is_unused).map(|(function, body)| without_body(function, body, tree)))
-            .apply(&tree.tokens))
+        // A bare declaration would not do: an inline function that is only referred to must be defined all the same.
+        let edits = tree.definitions().filter(is_unused).map(|(_, body)| Edit::delete(tree.inside(body)));
+        Ok(Edit::all(edits).apply(&tree.tokens))
     }
 }
 

@@ -17,7 +17,7 @@ const MOST_ENTRIES: usize = 64;
 
 impl Reducer<'_> {
     pub(in crate::minimize) fn sever_libraries(&mut self) -> Result<()> {
-        if !self.tree.tokens.iter().any(|token| token.library) {
+        if !self.has_libraries() {
             return Ok(());
         }
         let own = self.tree.tokens.iter().filter(|token| !token.library).cloned().collect();

@@ -100,7 +100,7 @@ fn names_in<'a>(errors: &'a [Diagnostic], tokens: &'a [Token], widely: bool) -> 
 
 impl Reducer<'_> {
     pub(in crate::minimize) fn slice(&mut self) -> Result<()> {
-        if self.tree.tokens.iter().any(|token| token.library) {
+        if self.has_libraries() {
             self.slice_libraries()?;
         }
         self.find_roots()?;

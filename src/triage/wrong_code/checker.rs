@@ -56,7 +56,6 @@ impl<'a> Checker<'a> {
         program: &Program,
         mismatch: &Mismatch,
     ) -> Result<Option<Analysis>> {
-        
         let started = Instant::now();
         let oracle = GuideOracle {
             checker: self,
@@ -68,7 +67,9 @@ impl<'a> Checker<'a> {
         let guide = Source::new(GUIDE, serde_json::to_string(&program.derivation.root)?);
         let mut reducer = Reducer::new(tokens_of(&[guide]), &oracle, &Silent, self.builds.lab.jobs)?;
         match reducer.run() {
-            Err(error) if error.is::<NotInteresting>() => return dismiss(program, "it did not repeat, so a rule may have a race"),
+            Err(error) if error.is::<NotInteresting>() => {
+                return dismiss(program, "it did not repeat, so a rule may have a race");
+            }
             ended => ended?,
         }
         let Some(reduced) = oracle.program(&reducer.sources()) else { bail!("the reduced derivation does not replay") };
@@ -157,15 +158,15 @@ fn dismiss(program: &Program, reason: &str) -> Result<Option<Analysis>> {
 const GUIDE: &str = "guide.derivation";
 
 /// Reads a candidate as a guide for the generator, so every program tested is one of the grammar's, and defined.
-struct GuideOracle<'a> {
+struct GuideOracle<'a, 'g> {
     checker: &'a Checker<'a>,
-    generator: &'a Generator<'a>,
+    generator: &'a Generator<'g>,
     original: &'a Derivation,
     mismatch: &'a Mismatch,
     least_tokens: AtomicUsize,
 }
 
-impl GuideOracle<'_> {
+impl GuideOracle<'_, '_> {
     fn program(&self, sources: &[Source]) -> Option<Program> {
         let mut guide = self.original.clone();
         guide.root = serde_json::from_str(&sources[0].text).ok()?;
@@ -173,7 +174,7 @@ impl GuideOracle<'_> {
     }
 }
 
-impl Oracle for GuideOracle<'_> {
+impl Oracle for GuideOracle<'_, '_> {
     fn test(&self, sources: &[Source]) -> Result<Answer> {
         let Some(program) =
             self.program(sources).filter(|program| program.case.tokens() <= self.least_tokens.load(Ordering::Relaxed))
