@@ -5,7 +5,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use ciccada::campaign::trial;
+use ciccada::campaign::{Depth, trial};
 use ciccada::compile::{FastPath, Runner, Verdict, cpu_time};
 use ciccada::generate::{Grammar, Sampler, Target};
 use itertools::Itertools;
@@ -30,33 +30,26 @@ fn main() -> Result<()> {
     let (quick, fast_time) = measured(|| {
         let verdicts: Result<Vec<_>> = programs
             .iter()
-            .map(|(setup, program)| Ok(trial(&fast, &runner, setup, program, false)?.compiled))
+            .map(|(setup, program)| Ok(trial(&fast, &runner, setup, program, Depth::Device)?.compiled))
             .collect();
         FastPath::rest();
         verdicts
     })?;
     let per_program = |time: Duration| time.as_secs_f64() * 1000.0 / count as f64;
     println!("generating:  {:6.2} ms a program", per_program(generating));
-    println!(
-        "fast path:   {:6.1} ms of CPU time a program (cudafe++, cicc and ptxas, with preludes)",
-        per_program(fast_time)
-    );
+    println!("fast path:   {:6.1} ms of CPU time a program (cicc and ptxas, with preludes)", per_program(fast_time));
 
     // The same limit for both, so that a hang costs them alike.
     let runner = runner.with_limits(runner.limits.scaled(0.1));
     let (mut plain_time, mut disagreements) = (Duration::ZERO, 0);
     for (index, ((_, program), quick)) in programs.iter().zip(&quick).enumerate() {
-        let (mut plain, time) =
+        let (plain, time) =
             measured(|| fast.driver(&runner).compile(&program.case.map_arguments(|step| step.with_mode("-cubin"))))?;
         plain_time += time;
         let agree = |plain: &Verdict| {
             plain.name() == quick.verdict.name()
                 && plain.failure().is_none_or(|failure| failure.kind.is_exhaustion() || quick.verdict.is(failure))
         };
-        // -cubin leaves out cudafe++, which the fast path runs.
-        if !agree(&plain.verdict) && quick.verdict != Verdict::Pass {
-            plain = fast.driver(&runner).compile(&program.case)?;
-        }
         if !agree(&plain.verdict) {
             disagreements += 1;
             println!(

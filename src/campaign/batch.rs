@@ -9,7 +9,8 @@ use super::job::Hit;
 use super::{Batch, BatchResult, Worker, features};
 use crate::compile::gpu::Device;
 use crate::compile::{
-    Arguments, Case, Compiled, Extent, Failure, FastPath, Interrupted, Runner, Stage, Verdict, cpu_time, thread_cpu_time,
+    Arguments, Case, Compiled, Extent, Failure, FastPath, Interrupted, Runner, Stage, Verdict, cpu_time,
+    thread_cpu_time,
 };
 use crate::generate::{Class, Derivation, Generator, Program, RuleKey, Setup, Target, seeded_bytes};
 use crate::store::{Input, Seed};
@@ -30,6 +31,29 @@ const MOST_FEATURES: usize = 1 << 20;
 const MUTANT_SHARE: u8 = 30;
 /// Of 100 programs, by whether nvcc writes host code for them. The host compiler triples a program's cost.
 const HOST_SHARE: [u8; 2] = [2, 40];
+/// Likewise. cudafe++ adds a third, and of device code it reads only what cicc's front end reads too.
+const CUDAFE_SHARE: [u8; 2] = [15, 100];
+
+/// How far a generated program goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    /// As `nvcc -cubin`.
+    Device,
+    WithCudafe,
+    /// As `nvcc -c`.
+    WithHost,
+}
+
+impl Depth {
+    /// For a `roll` below 100.
+    pub fn of(program: &Program, roll: u8) -> Self {
+        match usize::from(program.reaches_host) {
+            kind if roll < HOST_SHARE[kind] => Self::WithHost,
+            kind if roll < CUDAFE_SHARE[kind] => Self::WithCudafe,
+            _ => Self::Device,
+        }
+    }
+}
 
 /// One generated program, compiled.
 pub struct Trial {
@@ -38,15 +62,19 @@ pub struct Trial {
 }
 
 /// Compiles a program of this setup as a campaign does.
-pub fn trial(fast: &FastPath, runner: &Runner, setup: &Setup, program: &Program, through_host: bool) -> Result<Trial> {
+pub fn trial(fast: &FastPath, runner: &Runner, setup: &Setup, program: &Program, depth: Depth) -> Result<Trial> {
     let last_stage = match setup.target {
         Target::Linked => Stage::Nvlink,
-        _ if through_host => Stage::Host,
+        _ if depth == Depth::WithHost => Stage::Host,
         _ => Stage::Ptxas,
     };
     let is_invalid = program.class == Class::Invalid;
-    let extent =
-        Extent { last_stage: Some(last_stage), first_error_only: false, includes: Some(setup.include_lines()) };
+    let extent = Extent {
+        last_stage: Some(last_stage),
+        device_only: depth == Depth::Device && setup.target != Target::Linked,
+        first_error_only: false,
+        includes: Some(setup.include_lines()),
+    };
     let compiled = fast.compile(&runner.with_limits(runner.limits.scaled(SUSPECT_SHARE)), &program.case, &extent)?;
     Ok(Trial { compiled, validity: if is_invalid { Validity::Invalid } else { Validity::Valid } })
 }
@@ -157,7 +185,7 @@ impl Run<'_> {
             )?;
             return self.count(&case, &Trial { compiled, validity: Validity::Unknown }, None);
         }
-        let host_roll = bytes.int_in_range(0..=99)?;
+        let roll = bytes.int_in_range(0..=99)?;
         let program = match self.parents.is_empty() || bytes.int_in_range(0..=99)? >= MUTANT_SHARE {
             true => self.generator.generate(bytes),
             false => {
@@ -170,13 +198,7 @@ impl Run<'_> {
         if let (Target::Defined | Target::DefinedOnGpu, Some(device)) = (setup.target, &self.worker.device) {
             return self.compare_values(&**device, &program);
         }
-        let trial = trial(
-            self.lab.fast,
-            self.lab.runner,
-            setup,
-            &program,
-            host_roll < HOST_SHARE[usize::from(program.reaches_host)],
-        )?;
+        let trial = trial(self.lab.fast, self.lab.runner, setup, &program, Depth::of(&program, roll))?;
         self.count(&program.case, &trial, Some(&program))
     }
 

@@ -3,14 +3,14 @@
 use anyhow::Result;
 use arbitrary::Unstructured;
 
-use super::{Trial, ptx_version, trial};
+use super::{Depth, Trial, ptx_version, trial};
 use crate::compile::{FastPath, Runner};
 use crate::generate::{Generator, Grammar, Options, Program, Sampler, Setup, Target};
 use crate::toolkit::{Arch, Toolkit};
 use crate::triage::{Analysis, Lab};
 
 /// The first byte picks one of this many setups. They are few, so that their preludes stay cached.
-const SETUPS: u8 = 16;
+const SETUPS: u8 = 8;
 
 pub struct ByteTarget {
     grammar: Grammar,
@@ -51,7 +51,13 @@ impl ByteTarget {
     /// `None` for bytes that give no program.
     pub fn compile(&self, bytes: &mut Unstructured) -> Result<Option<(Program, Trial)>> {
         let Ok((setup, program)) = self.program(bytes) else { return Ok(None) };
-        let trial = trial(&self.fast, &Runner::default(), &setup, &program, program.reaches_host)?;
+        let trial = trial(
+            &self.fast,
+            &Runner::default(),
+            &setup,
+            &program,
+            if program.reaches_host { Depth::WithHost } else { Depth::WithCudafe },
+        )?;
         Ok(Some((program, trial)))
     }
 

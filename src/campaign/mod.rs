@@ -15,7 +15,7 @@ pub mod remote;
 mod settings;
 mod worker;
 
-pub use batch::{Trial, ptx_version, trial};
+pub use batch::{Depth, Trial, ptx_version, trial};
 pub use byte_target::ByteTarget;
 pub use coordinator::{Coordinator, Status, WorkerStatus};
 pub use feedback::features;

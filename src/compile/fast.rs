@@ -24,6 +24,8 @@ use crate::toolkit::Toolkit;
 pub struct Extent {
     /// Stop once this stage has run for the last time.
     pub last_stage: Option<Stage>,
+    /// Leave out cudafe++, whose front end is in cicc as well, and all that needs its output.
+    pub device_only: bool,
     /// Have the front end give up at its first error.
     pub first_error_only: bool,
     /// `#include` lines that stand in for each source's own, so that many sources share one prelude.
@@ -42,10 +44,13 @@ pub struct FastPath {
 
 impl FastPath {
     pub fn new(toolkit: Toolkit) -> Self {
+        // One holds some 10 MB and serves one set of flags, which seldom comes again.
+        const PRELUDES_A_JOB: usize = 4;
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self {
             toolkit,
             plans: Cache::new(256),
-            preludes: Cache::new(128),
+            preludes: Cache::new(PRELUDES_A_JOB * cores.max(4)),
             host_compiler: Cache::new(1),
             assembled: Mutex::new(lru(512)),
         }
@@ -140,6 +145,7 @@ impl FastPath {
             let outcome = bench.run(runner, process, arguments.sources().next())?;
             return judge(runner, outcome, &folder, arguments, &|| Ok(Plan::default()));
         }
+        let arguments = &if extent.device_only { arguments.with_mode("-cubin") } else { arguments.clone() };
         let plan = self.plan(runner, arguments, &bench.workspace)?;
         let last = plan.steps.iter().rposition(|step| step.stage.is_some() && step.stage == extent.last_stage);
         let steps = &plan.steps[..last.map_or(plan.steps.len(), |last| last + 1)];

@@ -6,8 +6,9 @@ use arbitrary::Unstructured;
 use smol_str::SmolStr;
 
 use super::Generator;
+use super::candidates::{Candidate, Question};
 use super::derivation::{EXISTING, Filling, Node};
-use super::rule::{Class, Filter, Hole, Part, Path, Piece, Rule, Symbol, Text};
+use super::rule::{Filter, Hole, Part, Path, Piece, Rule, Symbol, Text};
 use super::scope::{Bindings, Entry, Offer, Scope, Type, TypeId, Value};
 
 /// How deep rules may nest, whatever the grammar says.
@@ -25,9 +26,9 @@ const REUSE_OFFER: u8 = 75;
 const REUSE_TYPE: u8 = 45;
 const TYPE_BUDGET: u32 = 4;
 
-pub(super) struct Engine<'a, 'b> {
-    pub generator: &'a Generator<'a>,
-    pub bytes: &'a mut Unstructured<'b>,
+pub(super) struct Engine<'a, 'e, 'b> {
+    pub generator: &'e Generator<'a>,
+    pub bytes: &'e mut Unstructured<'b>,
     pub sections_on: Vec<bool>,
     pub allows_invalid: bool,
     pub scope: Scope,
@@ -58,14 +59,14 @@ struct Expansion {
     floor: Vec<usize>,
 }
 
-impl<'a> Engine<'a, '_> {
+impl<'a> Engine<'a, '_, '_> {
     pub fn root(&mut self, category: Symbol, budget: u32, guide: Option<&Node>) -> Option<(Node, SmolStr)> {
         self.scope.context = self.generator.context.clone();
         let (node, value) = self.expand(Request { category, argument: None, filter: None, budget, depth: 0 }, guide)?;
         Some((node, self.spell(&value)))
     }
 
-    fn expand(&mut self, request: Request, guide: Option<&Node>) -> Option<(Node, Value)> {
+    fn expand(&mut self, request: Request<'a>, guide: Option<&Node>) -> Option<(Node, Value)> {
         self.steps += 1;
         if request.depth > MAX_DEPTH || self.steps > MAX_STEPS {
             return None;
@@ -73,8 +74,8 @@ impl<'a> Engine<'a, '_> {
         let guided_rule = guide.and_then(|guide| self.generator.grammar.rule(guide.0));
         let mut candidates = self.candidates(request);
         if let Some(index) =
-            guided_rule.and_then(|rule| candidates.iter().position(|candidate| candidate.key == rule.key))
-            && let Some(result) = self.try_rule(candidates.swap_remove(index), request, guide)
+            guided_rule.and_then(|rule| candidates.iter().position(|candidate| candidate.rule.key == rule.key))
+            && let Some(result) = self.try_rule(candidates.swap_remove(index).rule, request, guide)
         {
             return Some(result);
         }
@@ -90,7 +91,7 @@ impl<'a> Engine<'a, '_> {
             }
         }
         for _ in 0..TRIES_PER_HOLE.min(candidates.len()) {
-            let rule = candidates.remove(self.pick(&candidates, request));
+            let rule = candidates.remove(self.pick(&candidates, request)).rule;
             if let Some(result) = self.try_rule(rule, request, None) {
                 return Some(result);
             }
@@ -98,18 +99,14 @@ impl<'a> Engine<'a, '_> {
         existing.pop().map(|(origin, value)| (Node(EXISTING, origin, Vec::new()), value))
     }
 
-    fn candidates(&self, request: Request) -> Vec<&'a Rule> {
-        let fits = |rule: &&Rule| {
-            let takes_type = match (&rule.pattern, request.argument) {
-                (Some((_, filter)), Some(id)) => filter.admits(&self.scope.types[id].tags),
-                (pattern, argument) => pattern.is_none() && argument.is_none(),
-            };
-            takes_type
-                && rule.attributes.context.admits(&self.scope.context)
-                && request.filter.is_none_or(|filter| filter.admits(&rule.attributes.tags))
-                && (self.allows_invalid || rule.attributes.class != Class::Invalid)
-        };
-        self.generator.rules[request.category as usize].iter().copied().filter(fits).collect()
+    fn candidates(&self, Request { category, argument, filter, .. }: Request<'a>) -> Vec<Candidate<'a>> {
+        let argument = argument.map(|id| self.scope.types[id].tags.clone());
+        let mut context = self.scope.context.clone();
+        context.sort_unstable();
+        self.generator
+            .candidates
+            .fitting(Question { category, argument, filter, context, allows_invalid: self.allows_invalid })
+            .to_vec()
     }
 
     fn existing(&self, request: Request) -> Vec<(u32, Value)> {
@@ -126,18 +123,18 @@ impl<'a> Engine<'a, '_> {
         types.map(|(id, known)| (known.origin, Value::Type(id))).collect()
     }
 
-    fn pick(&mut self, candidates: &[&Rule], request: Request) -> usize {
-        let least = candidates.iter().map(|rule| rule.size).min().unwrap_or(1);
+    fn pick(&mut self, candidates: &[Candidate], request: Request) -> usize {
+        let least = candidates.iter().map(|candidate| candidate.rule.size).min().unwrap_or(1);
         if self.bytes.is_empty() {
-            return candidates.iter().position(|rule| rule.size == least).unwrap_or(0);
+            return candidates.iter().position(|candidate| candidate.rule.size == least).unwrap_or(0);
         }
-        let weight = |rule: &&Rule| {
+        let weight = |&Candidate { rule, weight }: &Candidate| {
             let fit = match rule.size <= request.budget.max(least) {
                 true => 1.0,
                 false if request.depth < LENIENT_DEPTH => OVERSIZE_SHARE,
                 false => SWITCHED_OFF_SHARE * SWITCHED_OFF_SHARE,
             };
-            self.generator.weight(rule) * fit * if self.sections_on[rule.section] { 1.0 } else { SWITCHED_OFF_SHARE }
+            weight * fit * if self.sections_on[rule.section] { 1.0 } else { SWITCHED_OFF_SHARE }
         };
         let weights: Vec<f32> = candidates.iter().map(weight).collect();
         let mut rest = weights.iter().sum::<f32>() * (self.number(0..=0xffff) as f32 + 0.5) / 65536.0;
@@ -152,7 +149,7 @@ impl<'a> Engine<'a, '_> {
         self.bytes.int_in_range(range.clone()).unwrap_or(*range.start())
     }
 
-    fn try_rule(&mut self, rule: &Rule, request: Request, guide: Option<&Node>) -> Option<(Node, Value)> {
+    fn try_rule(&mut self, rule: &'a Rule, request: Request<'a>, guide: Option<&Node>) -> Option<(Node, Value)> {
         let checkpoint = self.scope.checkpoint();
         let result = self.apply(rule, request, guide);
         if result.is_none() {
@@ -161,7 +158,7 @@ impl<'a> Engine<'a, '_> {
         result
     }
 
-    fn apply(&mut self, rule: &Rule, request: Request, guide: Option<&Node>) -> Option<(Node, Value)> {
+    fn apply(&mut self, rule: &'a Rule, request: Request<'a>, guide: Option<&Node>) -> Option<(Node, Value)> {
         self.next_id = self.next_id.wrapping_add(1);
         let id = guide.map_or(self.next_id, |guide| guide.1);
         let pattern_variable =
@@ -225,8 +222,8 @@ impl<'a> Engine<'a, '_> {
 
     fn fill(
         &mut self,
-        hole: &Hole,
-        inner: Request,
+        hole: &'a Hole,
+        inner: Request<'a>,
         guide: Option<&Filling>,
         expansion: &mut Expansion,
     ) -> Option<(Filling, Value)> {

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
+use super::candidates::{Candidate, Candidates};
 use super::engine::Engine;
 use super::rule::{Hole, Piece, Symbol};
 use super::scope::Scope;
@@ -48,10 +49,8 @@ pub struct Program {
 pub struct Generator<'a> {
     pub grammar: &'a Grammar,
     pub setup: &'a Setup,
-    /// Those that the setup allows, by category.
-    pub(super) rules: Vec<Vec<&'a Rule>>,
+    pub(super) candidates: Candidates<'a>,
     pub(super) context: Vec<Symbol>,
-    weights: FxHashMap<RuleKey, f32>,
     /// The sections that can be switched on.
     optional: Vec<usize>,
     options: Options,
@@ -76,20 +75,17 @@ impl<'a> Generator<'a> {
             .collect();
         let crowding = if options.swarm { 1.0 } else { (optional.len() as f32 / 4.0).max(1.0) };
         let siblings = rules.iter().flatten().counts_by(|rule| (rule.section, rule.category));
-        let weights = rules.iter().flatten().map(|rule| {
+        let weighed = |&rule: &&'a Rule| {
             let share = if grammar.sections[rule.section].is_core {
                 1.0
             } else {
                 SECTION_WEIGHT / (siblings[&(rule.section, rule.category)] as f32).sqrt() / crowding
             };
-            (rule.key, rule.attributes.weight * share * options.damping.get(&rule.key).unwrap_or(&1.0))
-        });
+            Candidate { rule, weight: rule.attributes.weight * share * options.damping.get(&rule.key).unwrap_or(&1.0) }
+        };
+        let candidates = Candidates::new(rules.iter().map(|rules| rules.iter().map(weighed).collect()).collect());
         let context = setup.target.context().and_then(|tag| grammar.symbols.get(tag)).into_iter().collect();
-        Self { grammar, setup, weights: weights.collect(), rules, context, optional, options: options.clone() }
-    }
-
-    pub(super) fn weight(&self, rule: &Rule) -> f32 {
-        self.weights[&rule.key]
+        Self { grammar, setup, candidates, context, optional, options: options.clone() }
     }
 
     pub(super) fn variable(&self, name: &str) -> Option<SmolStr> {
@@ -151,14 +147,20 @@ impl<'a> Generator<'a> {
         sections: &[u32],
         allows_invalid: bool,
         bytes: &'e mut Unstructured<'b>,
-    ) -> Engine<'e, 'b> {
+    ) -> Engine<'a, 'e, 'b> {
         let is_on = |section: usize| {
             self.grammar.sections[section].is_core
                 || !self.options.swarm
                 || sections.contains(&self.section_key(section))
         };
         let mut sections_on: Vec<bool> = (0..self.grammar.sections.len()).map(is_on).collect();
-        for rule in self.rules.iter().flatten().filter(|rule| allows_invalid && rule.attributes.class == Class::Invalid)
+        for rule in self
+            .candidates
+            .all
+            .iter()
+            .flatten()
+            .map(|candidate| candidate.rule)
+            .filter(|rule| allows_invalid && rule.attributes.class == Class::Invalid)
         {
             sections_on[rule.section] = true;
         }
@@ -177,7 +179,7 @@ impl<'a> Generator<'a> {
 
     fn expand(
         &self,
-        engine: &mut Engine,
+        engine: &mut Engine<'a, '_, '_>,
         category: &str,
         budget: u32,
         guide: Option<&Node>,

@@ -2,6 +2,7 @@
 //!
 //! The engine knows scopes, types and tags. Everything about CUDA is in `grammars/`.
 
+mod candidates;
 mod corpus;
 mod derivation;
 mod engine;

@@ -81,7 +81,7 @@ pub(super) enum Need {
 }
 
 /// Holds if each term has a tag that is present, or absent where it is negated.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Filter(pub Vec<Vec<(Symbol, bool)>>);
 
 impl Filter {

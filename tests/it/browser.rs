@@ -5,7 +5,6 @@ use std::process::Command;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use crate::service::{NO_FUZZING, Service};
 use crate::support::*;
 
 struct Browser {

@@ -8,6 +8,17 @@ fn verdict(name: &str) -> serde_json::Value {
 }
 
 #[test]
+fn every_option_that_nvcc_lists_with_a_value_takes_the_next_word() {
+    let help = Ran::of(std::process::Command::new(nvcc("13.5")).arg("--help")).stdout;
+    let pattern = regex::Regex::new(r"(?m)^(--\S+) [<{].*\((-\S+)\)").unwrap();
+    let names: Vec<&str> = pattern.captures_iter(&help).flat_map(|found| found.extract::<2>().1).collect();
+    assert!(names.len() > 100);
+    for name in names {
+        assert_eq!(ciccada::compile::Arguments::parse([name, "value", "a.cu"]).sources().count(), 1, "{name}");
+    }
+}
+
+#[test]
 fn each_way_to_fail_has_its_stage_its_kind_and_an_id_of_its_own() {
     let mut ids = Vec::new();
     for entry in std::fs::read_dir(repository().join("tests/cases/classify")).unwrap() {

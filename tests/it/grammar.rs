@@ -1,4 +1,4 @@
-use ciccada::campaign::{ptx_version, trial};
+use ciccada::campaign::{Depth, ptx_version, trial};
 use ciccada::compile::{FastPath, Runner, Verdict};
 use ciccada::generate::{Grammar, Sampler, Target};
 use itertools::Itertools;
@@ -30,8 +30,9 @@ fn every_grammar_file_keeps_to_its_ceiling_of_rejections() {
             let setup = sampler.setup(setup_number).unwrap();
             for index in 0..programs {
                 let program = sampler.program_in(&setup, setup_number * programs + index).unwrap();
-                let is_rejected = trial(&fast, &Runner::default(), &setup, &program, false).unwrap().compiled.verdict
-                    == Verdict::Rejected;
+                let is_rejected =
+                    trial(&fast, &Runner::default(), &setup, &program, Depth::WithCudafe).unwrap().compiled.verdict
+                        == Verdict::Rejected;
                 let files =
                     program.derivation.rules().into_iter().map(|key| grammar.rule(key).unwrap().file.clone()).unique();
                 outcomes.extend(files.chain(["all".into()]).map(|file| (file, is_rejected)));
@@ -60,7 +61,7 @@ fn the_fast_path_agrees_with_nvcc_down_to_the_host_compiler() {
     for index in (0..4).flat_map(|run| (0..5).map(move |offset| run * Sampler::RUN + offset)) {
         let (setup, program) = sampler.program(index).unwrap();
         let (quick, real) = (
-            trial(&fast, &runner, &setup, &program, true).unwrap().compiled,
+            trial(&fast, &runner, &setup, &program, Depth::WithHost).unwrap().compiled,
             fast.driver(&runner).compile(&program.case).unwrap(),
         );
         let id = |verdict: &Verdict| (verdict.name(), verdict.failure().map(|failure| failure.id.clone()));

@@ -57,6 +57,12 @@ fn a_trigger_inside_a_library_is_found() {
     minimized("minimize/library-only");
 }
 
+/// Only the compiler can say with which types the library calls the functor.
+#[test]
+fn a_generic_functor_is_called_from_a_fresh_kernel_with_its_real_types() {
+    assert!(minimized("minimize/thrust-generic").1["oracle_calls"].as_u64() < Some(400));
+}
+
 #[test]
 fn host_code_among_containers_is_reduced_and_stays_valid() {
     assert_eq!(minimized("minimize/mesh-stl").1["input"], "valid");

@@ -2,53 +2,14 @@ use std::process::Command;
 
 use nix::sys::signal::Signal;
 
-use crate::service::{
-    NO_FUZZING, QUICK_FUZZING, Service, assert_nothing_lost_or_doubled, random_pause, submit_counted,
-};
+use crate::service::{assert_nothing_lost_or_doubled, random_pause, submit_counted};
 use crate::support::*;
-
-pub struct Nats {
-    running: Running,
-    pub url: String,
-}
-
-impl Nats {
-    /// On the port that it had before, or else on one that the system picks.
-    pub fn start(folder: &Folder, options: &str) -> Self {
-        const LISTENING: &str = "Listening for client connections on 127.0.0.1:";
-        let log = || std::fs::read_to_string(folder.path().join("nats.log")).unwrap_or_default();
-        let port = |log: &str| Some(log.rsplit_once(LISTENING)?.1.split_once('\n')?.0.to_owned());
-        let (before, program) = (log(), which::which("nats-server").unwrap_or("/usr/sbin/nats-server".into()));
-        let mut command = Command::new(program);
-        command.current_dir(folder.path()).args([
-            "--jetstream",
-            "--store_dir",
-            "jetstream",
-            "--addr",
-            "127.0.0.1",
-            "--port",
-            &port(&before).unwrap_or("-1".into()),
-        ]);
-        let running = folder.start(command.args(options.split_whitespace()), "nats.log");
-        Self {
-            running,
-            url: format!("nats://127.0.0.1:{}", eventually("NATS to listen", || port(&log()[before.len()..]))),
-        }
-    }
-}
-
-fn start_worker(folder: &Folder, options: &str) -> Running {
-    folder.start(
-        folder.command(&format!("worker --jobs 1 {options}")).env("CICCADA_SCRATCH", folder.path().join("scratch")),
-        "worker.log",
-    )
-}
 
 #[test]
 fn a_remote_worker_fuzzes_minimizes_and_takes_large_submissions() {
     let folder = Folder::with(&[QUICK_GRAMMAR]);
-    let nats = Nats::start(&folder, "--user team --pass secret");
-    let url = nats.url.replace("://", "://team:secret@");
+    let nats = Nats::start(&folder, "--user team --pass secret@=");
+    let url = nats.url.replace("://", "://team:secret%40=@");
     let service = Service::start(&folder, QUICK_FUZZING, &format!("--jobs 0 --nats {url}"));
     folder.run(&format!("worker --nats {}", nats.url)).exits(2).says("cannot connect");
     folder.run(&format!("worker --nats {url}")).exits(2).says("refused: the coordinator is version");
@@ -59,6 +20,19 @@ fn a_remote_worker_fuzzes_minimizes_and_takes_large_submissions() {
     assert_eq!(service.get("/api/status")["workers"][0]["slots"], 1);
     assert_eq!(worker.end_with(Signal::SIGTERM), Some(0));
     assert!(!folder.read("service.log").contains("secret"));
+}
+
+#[test]
+fn work_goes_on_when_nats_comes_back_with_an_empty_store() {
+    let folder = Folder::with(&[]);
+    let nats = Nats::start(&folder, "");
+    let service = Service::start(&folder, NO_FUZZING, &format!("--jobs 0 --nats {}", nats.url));
+    let _worker = start_worker(&folder, &format!("--nats {}", nats.url));
+    eventually("the worker", || service.get("/api/status")["workers"][0]["slots"].as_u64());
+    nats.running.end_with(Signal::SIGKILL);
+    std::fs::remove_dir_all(folder.path().join("jetstream")).unwrap();
+    let _nats = Nats::start(&folder, "");
+    assert_eq!(service.outcome(&service.submit("int a;"))["reason"], "it compiles");
 }
 
 #[test]

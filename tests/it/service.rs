@@ -1,4 +1,5 @@
 use std::io::{BufRead, BufReader, Read, Write};
+use std::process::Command;
 use std::time::Duration;
 
 use itertools::Itertools;
@@ -6,82 +7,6 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use crate::support::*;
-
-pub struct Service<'a> {
-    folder: &'a Folder,
-    pub running: Running,
-    pub url: String,
-    pub token: String,
-}
-
-impl<'a> Service<'a> {
-    /// On a port that the system picks.
-    pub fn start(folder: &'a Folder, settings: &str, options: &str) -> Self {
-        folder.write("settings.toml", settings);
-        folder.write("scratch/keep", "");
-        let seen = std::fs::read_to_string(folder.path().join("service.log")).unwrap_or_default().len();
-        let mut command = folder.command(&format!("serve --config settings.toml --listen 127.0.0.1:0 {options}"));
-        let mut running = folder.start(command.env("CICCADA_SCRATCH", folder.path().join("scratch")), "service.log");
-        let url = eventually("the service to listen", || {
-            assert!(running.0.try_wait().unwrap().is_none(), "{}", folder.read("service.log"));
-            Some(folder.read("service.log")[seen..].split_once("listening on ")?.1.split_once(';')?.0.to_owned())
-        });
-        let token = eventually("the token", || std::fs::read_to_string(folder.path().join("state/token")).ok())
-            .trim()
-            .to_owned();
-        Self { folder, running, url, token }
-    }
-
-    pub fn request(&self, path: &str, token: &str, body: Option<&Value>) -> (u16, String) {
-        let agent: ureq::Agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into();
-        let (url, authorization) = (format!("{}{path}", self.url), format!("Bearer {token}"));
-        let response = match body {
-            Some(body) => agent.post(url).header("Authorization", authorization).send_json(body),
-            None => agent.get(url).header("Authorization", authorization).call(),
-        };
-        let mut response = response.unwrap();
-        assert!(
-            !response.headers().contains_key("access-control-allow-origin")
-                && !response.headers().contains_key("set-cookie")
-        );
-        (response.status().as_u16(), String::from_utf8_lossy(&response.body_mut().read_to_vec().unwrap()).into())
-    }
-
-    #[track_caller]
-    pub fn get(&self, path: &str) -> Value {
-        let (_, text) = self.request(path, &self.token, None);
-        serde_json::from_str(&text).unwrap_or_else(|_| panic!("{path}: {text}"))
-    }
-
-    pub fn post(&self, text: &str, args: &[&str]) -> (u16, String) {
-        self.request(
-            "/api/submissions",
-            &self.token,
-            Some(&json!({ "files": [{ "name": "a.cu", "text": text }], "args": args })),
-        )
-    }
-
-    pub fn submit(&self, text: &str) -> String {
-        let (status, answer) = self.post(text, &["-c", "a.cu"]);
-        assert_eq!(status, 202, "{answer}");
-        serde_json::from_str::<Value>(&answer).unwrap()["id"].as_str().unwrap().to_owned()
-    }
-
-    pub fn outcome(&self, id: &str) -> Value {
-        eventually("a submission to end", || {
-            Some(self.get(&format!("/api/submissions/{id}")))
-                .filter(|status| status["state"] == "done" || status["state"] == "no-report")
-        })
-    }
-
-    pub fn client(&self, line: &str) -> Ran {
-        Ran::of(self.folder.command(line).env("CICCADA_SERVER", &self.url))
-    }
-}
-
-pub const NO_FUZZING: &str = "fuzz = false\njobs = 1\nniceness = 0\n";
-pub const QUICK_FUZZING: &str =
-    "grammars = ['quick']\naims = ['cuda']\narchitectures = ['8.0']\njobs = 1\nniceness = 0\n";
 
 #[test]
 fn only_the_token_opens_the_service_and_only_the_owner_its_state() {
@@ -174,7 +99,7 @@ fn a_confined_process_has_no_network_and_writes_only_to_its_folder() {
 #[test]
 fn the_queue_and_the_upload_have_limits() {
     let (folder, nats) = (Folder::with(&[]), Folder::with(&[]));
-    let server = crate::nats::Nats::start(&nats, "");
+    let server = Nats::start(&nats, "");
     // With no worker anywhere, nothing leaves the queue.
     let service = Service::start(&folder, NO_FUZZING, &format!("--jobs 0 --nats {}", server.url));
     assert_eq!(
@@ -215,6 +140,42 @@ fn fuzzing_pauses_at_the_disk_budget_and_resumes_when_there_is_room() {
     );
     std::fs::remove_file(folder.path().join("state/ballast")).unwrap();
     eventually("more programs", || (service.get("/api/status")["lifetime"]["programs"] != 0).then_some(()));
+}
+
+#[test]
+fn a_full_disk_pauses_the_service_which_then_goes_on_with_all_that_it_had() {
+    let folder = Folder::with(&[QUICK_GRAMMAR, ("state/keep", "")]);
+    let on_a_small_disk = |serve: Command| {
+        let mut command = Command::new("unshare");
+        command.args([
+            "--map-root-user",
+            "--mount",
+            "sh",
+            "-c",
+            "mount -t tmpfs -o size=96m disk state && exec \"$@\"",
+            "sh",
+        ]);
+        command.arg(serve.get_program()).args(serve.get_args()).current_dir(serve.get_current_dir().unwrap());
+        command.envs(serve.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        command
+    };
+    let service = Service::start_through(&folder, QUICK_FUZZING, "", on_a_small_disk);
+    let programs = || service.get("/api/status")["lifetime"]["programs"].as_u64().unwrap();
+    let submission = submit_counted(&service);
+    for _ in 0..amount("CICCADA_TEST_FILLS", 2) {
+        let (before, ballast) = (programs(), service.running.seen_path("state/ballast"));
+        // Filled just after a write, which sled still holds in memory.
+        eventually("more programs", || (programs() > before).then_some(()));
+        assert!(std::fs::write(&ballast, vec![0; 96 << 20]).is_err());
+        eventually("a pause", || (service.request("/health", "", None).0 == 503).then_some(()));
+        assert_eq!(service.post("int a;", &["a.cu"]).0, 507);
+        std::fs::remove_file(ballast).unwrap();
+    }
+    let before = programs();
+    eventually("more programs", || (programs() > before).then_some(()));
+    assert!(folder.read("service.log").contains("is full; work goes on once there is room"));
+    assert_nothing_lost_or_doubled(&service, &folder, &[submission]);
+    assert_eq!(service.running.end_with(Signal::SIGTERM), Some(0));
 }
 
 #[test]

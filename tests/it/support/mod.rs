@@ -1,3 +1,5 @@
+mod servers;
+
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,6 +12,8 @@ use nix::unistd::Pid;
 use serde::Deserialize;
 use serde_json::Value;
 use tempfile::TempDir;
+
+pub use self::servers::*;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_ciccada");
 /// Makes ptxas from 12.0 to 13.5 reject what cicc wrote.
@@ -177,6 +181,11 @@ impl Folder {
 pub struct Running(pub Child);
 
 impl Running {
+    /// A path in its folder, under the mounts that it sees.
+    pub fn seen_path(&self, name: &str) -> PathBuf {
+        format!("/proc/{}/cwd/{name}", self.0.id()).into()
+    }
+
     pub fn end_with(mut self, signal: Signal) -> Option<i32> {
         kill(Pid::from_raw(self.0.id() as i32), signal).unwrap();
         self.0.wait().unwrap().code()

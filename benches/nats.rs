@@ -1,0 +1,103 @@
+//! What NATS costs: real compiles beside local ones, and a coordinator under many stand-in workers.
+//!
+//! Usage: `cargo bench --bench nats -- [WORKERS [SECONDS_A_BATCH]]`
+
+#[expect(dead_code, reason = "the tests use the rest")]
+#[path = "../tests/it/support/mod.rs"]
+mod support;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use ciccada::campaign::remote::{Broker, Connection, Executor, work};
+use ciccada::campaign::{BatchResult, Job, JobResult, WorkerStatus};
+use ciccada::compile::Stop;
+use ciccada::generate::Grammar;
+use ciccada::minimize::Observer;
+use support::*;
+
+/// Nothing breaks on these programs, so no minimizing makes two runs differ.
+const HARMLESS_GRAMMAR: [(&str, &str); 2] = [
+    (
+        "quick/quick.rules",
+        "core quick\nprogram quick w=1000 => __global__ void k(int *p) { *p = p[`1..99`] * `1..99`; }\n",
+    ),
+    ("quick/more.rules", "core more\nflags more w=1000 => -std=c++20\n"),
+];
+const SETTINGS: &str = "grammars = ['quick']\naims = ['cuda']\narchitectures = ['8.0']\nniceness = 0\n";
+
+/// The growth of a counter each second, between two moments at which it has just grown.
+fn rate(service: &Service, counter: &str, time: Duration) -> f64 {
+    let count = || service.get("/api/status")["lifetime"][counter].as_f64().unwrap();
+    let next_step = || {
+        let before = count();
+        (eventually("progress", || Some(count()).filter(|now| *now > before)), Instant::now())
+    };
+    next_step();
+    let (first, started) = next_step();
+    std::thread::sleep(time);
+    let (last, ended) = next_step();
+    (last - first) / (ended - started).as_secs_f64()
+}
+
+/// Takes as long as a batch, and answers with statistics of a real one's size.
+struct StandIn {
+    time: Duration,
+    rules: Vec<(u32, u64, u64)>,
+}
+
+impl Executor for StandIn {
+    fn run(&self, _: &Job, _: &Stop, _: &dyn Observer) -> Result<(JobResult, f64)> {
+        std::thread::sleep(self.time);
+        let mut result = BatchResult { rules: self.rules.clone(), ..BatchResult::default() };
+        result.totals.programs = 1;
+        Ok((JobResult::Fuzzed(result), 0.0))
+    }
+}
+
+fn stand_ins(count: usize, time: Duration) -> Result<()> {
+    let (folder, grammar, stop) = (Folder::with(&[]), Grammar::load(&[])?, Stop::default());
+    let nats = Nats::start(&folder, "");
+    let service = Service::start(&folder, "niceness = 0", &format!("--jobs 0 --nats {}", nats.url));
+    let executor =
+        Arc::new(StandIn { time, rules: grammar.rules.iter().step_by(2).map(|rule| (rule.key, 9, 0)).collect() });
+    let connection =
+        Connection { nats: Some(nats.url.clone()), nats_creds: None, nats_ca: None, nats_identity: Vec::new() };
+    let (runtime, version) = (
+        tokio::runtime::Builder::new_multi_thread().max_blocking_threads(count + 8).enable_all().build()?,
+        toolkit("13.5").version,
+    );
+    for number in 0..count {
+        let status =
+            WorkerStatus { name: format!("stand-in-{number}"), slots: 1, toolkits: vec![version], has_gpu: false };
+        let broker = runtime.block_on(Broker::connect(&connection))?;
+        runtime.spawn(work(broker, executor.clone(), status, grammar.fingerprint, stop.clone()));
+    }
+    std::thread::sleep(time);
+    let (reached, possible) =
+        (rate(&service, "programs", Duration::from_secs(20).max(time * 8)), count as f64 / time.as_secs_f64());
+    println!(
+        "{count} stand-ins: {reached:.1} batches a second, {:.0}% of what they can do",
+        100.0 * reached / possible
+    );
+    stop.request();
+    runtime.shutdown_background();
+    Ok(())
+}
+
+fn main() -> Result<()> {
+    let mut numbers = std::env::args().filter_map(|word| word.parse::<f64>().ok());
+    let Some(count) = numbers.next() else {
+        let (here, there, time) =
+            (Folder::with(&HARMLESS_GRAMMAR), Folder::with(&HARMLESS_GRAMMAR), Duration::from_secs(45));
+        let local = rate(&Service::start(&here, SETTINGS, "--jobs 1"), "compiles", time);
+        let nats = Nats::start(&there, "");
+        let service = Service::start(&there, SETTINGS, &format!("--jobs 0 --nats {}", nats.url));
+        let _worker = start_worker(&there, &format!("--grammar quick --nats {}", nats.url));
+        let remote = rate(&service, "compiles", time);
+        println!("compiles a second: {local:.1} locally, {remote:.1} through NATS ({:.0}%)", 100.0 * remote / local);
+        return Ok(());
+    };
+    stand_ins(count as usize, Duration::from_secs_f64(numbers.next().unwrap_or(4.0)))
+}

@@ -1,0 +1,126 @@
+//! A service, a NATS server and workers, each on a port of its own.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use super::*;
+
+pub struct Service<'a> {
+    folder: &'a Folder,
+    pub running: Running,
+    pub url: String,
+    pub token: String,
+}
+
+impl<'a> Service<'a> {
+    /// On a port that the system picks.
+    pub fn start(folder: &'a Folder, settings: &str, options: &str) -> Self {
+        Self::start_through(folder, settings, options, |command| command)
+    }
+
+    /// `launcher` may wrap the command in another that executes it.
+    pub fn start_through(folder: &'a Folder, settings: &str, options: &str, launcher: fn(Command) -> Command) -> Self {
+        folder.write("settings.toml", settings);
+        folder.write("scratch/keep", "");
+        let seen = std::fs::read_to_string(folder.path().join("service.log")).unwrap_or_default().len();
+        let mut command =
+            launcher(folder.command(&format!("serve --config settings.toml --listen 127.0.0.1:0 {options}")));
+        let mut running = folder.start(command.env("CICCADA_SCRATCH", folder.path().join("scratch")), "service.log");
+        let url = eventually("the service to listen", || {
+            assert!(running.0.try_wait().unwrap().is_none(), "{}", folder.read("service.log"));
+            Some(folder.read("service.log")[seen..].split_once("listening on ")?.1.split_once(';')?.0.to_owned())
+        });
+        let token = eventually("the token", || std::fs::read_to_string(running.seen_path("state/token")).ok())
+            .trim()
+            .to_owned();
+        Self { folder, running, url, token }
+    }
+
+    pub fn request(&self, path: &str, token: &str, body: Option<&Value>) -> (u16, String) {
+        let agent: ureq::Agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into();
+        let (url, authorization) = (format!("{}{path}", self.url), format!("Bearer {token}"));
+        let response = match body {
+            Some(body) => agent.post(url).header("Authorization", authorization).send_json(body),
+            None => agent.get(url).header("Authorization", authorization).call(),
+        };
+        let mut response = response.unwrap();
+        assert!(
+            !response.headers().contains_key("access-control-allow-origin")
+                && !response.headers().contains_key("set-cookie")
+        );
+        (response.status().as_u16(), String::from_utf8_lossy(&response.body_mut().read_to_vec().unwrap()).into())
+    }
+
+    #[track_caller]
+    pub fn get(&self, path: &str) -> Value {
+        let (_, text) = self.request(path, &self.token, None);
+        serde_json::from_str(&text).unwrap_or_else(|_| panic!("{path}: {text}"))
+    }
+
+    pub fn post(&self, text: &str, args: &[&str]) -> (u16, String) {
+        self.request(
+            "/api/submissions",
+            &self.token,
+            Some(&json!({ "files": [{ "name": "a.cu", "text": text }], "args": args })),
+        )
+    }
+
+    pub fn submit(&self, text: &str) -> String {
+        let (status, answer) = self.post(text, &["-c", "a.cu"]);
+        assert_eq!(status, 202, "{answer}");
+        serde_json::from_str::<Value>(&answer).unwrap()["id"].as_str().unwrap().to_owned()
+    }
+
+    pub fn outcome(&self, id: &str) -> Value {
+        eventually("a submission to end", || {
+            Some(self.get(&format!("/api/submissions/{id}")))
+                .filter(|status| status["state"] == "done" || status["state"] == "no-report")
+        })
+    }
+
+    pub fn client(&self, line: &str) -> Ran {
+        Ran::of(self.folder.command(line).env("CICCADA_SERVER", &self.url))
+    }
+}
+
+pub const NO_FUZZING: &str = "fuzz = false\njobs = 1\nniceness = 0\n";
+pub const QUICK_FUZZING: &str =
+    "grammars = ['quick']\naims = ['cuda']\narchitectures = ['8.0']\njobs = 1\nniceness = 0\n";
+
+pub struct Nats {
+    pub running: Running,
+    pub url: String,
+}
+
+impl Nats {
+    /// On the port that it had before, or else on one that the system picks.
+    pub fn start(folder: &Folder, options: &str) -> Self {
+        const LISTENING: &str = "Listening for client connections on 127.0.0.1:";
+        let log = || std::fs::read_to_string(folder.path().join("nats.log")).unwrap_or_default();
+        let port = |log: &str| Some(log.rsplit_once(LISTENING)?.1.split_once('\n')?.0.to_owned());
+        let (before, program) = (log(), which::which("nats-server").unwrap_or("/usr/sbin/nats-server".into()));
+        let mut command = Command::new(program);
+        command.current_dir(folder.path()).args([
+            "--jetstream",
+            "--store_dir",
+            "jetstream",
+            "--addr",
+            "127.0.0.1",
+            "--port",
+            &port(&before).unwrap_or("-1".into()),
+        ]);
+        let running = folder.start(command.args(options.split_whitespace()), "nats.log");
+        Self {
+            running,
+            url: format!("nats://127.0.0.1:{}", eventually("NATS to listen", || port(&log()[before.len()..]))),
+        }
+    }
+}
+
+pub fn start_worker(folder: &Folder, options: &str) -> Running {
+    folder.start(
+        folder.command(&format!("worker --jobs 1 {options}")).env("CICCADA_SCRATCH", folder.path().join("scratch")),
+        "worker.log",
+    )
+}
