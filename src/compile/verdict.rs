@@ -112,6 +112,15 @@ impl Verdict {
         self.failure().is_some_and(|found| found.id == failure.id)
     }
 
+    /// Offsets differ between releases and back ends, so on a reduced case the same stage failing with
+    /// the same symptom counts as the same bug.
+    pub fn resembles(&self, failure: &Failure) -> bool {
+        let is_alike = |found: &Failure| {
+            (found.stage, found.kind, &found.symptom) == (failure.stage, failure.kind, &failure.symptom)
+        };
+        self.is(failure) || self.failure().is_some_and(is_alike)
+    }
+
     pub fn name(&self) -> &'static str {
         match self {
             Self::Pass => "pass",

@@ -122,7 +122,8 @@ impl<'a> Printer<'a> {
                 let is_block = text == "{"
                     && (matches!(last, ";" | ":")
                         || last == "}" && !matches!(after, ";" | "," | ")" | "}")
-                        || last == "}" && self.holds_statement(at));
+                        || last == "}" && self.holds_statement(at)
+                        || last == "}" && (2..=3).any(|back| words::is_class_key(self.text_at(at.wrapping_sub(back)))));
                 self.open.push(is_block);
                 self.indent += usize::from(is_block);
                 is_block

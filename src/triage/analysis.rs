@@ -30,18 +30,11 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    /// Offsets differ between releases and back ends, so on a reduced case the same stage failing with
-    /// the same symptom counts as the same bug.
     pub fn of(verdict: &Verdict, original: &Failure) -> Self {
         match verdict {
             Verdict::Pass => Self::Pass,
             Verdict::Rejected => Self::Rejected,
-            Verdict::Finding(found) if found.id == original.id => Self::Same,
-            Verdict::Finding(found)
-                if (found.stage, found.kind, &found.symptom) == (original.stage, original.kind, &original.symptom) =>
-            {
-                Self::Same
-            }
+            _ if verdict.resembles(original) => Self::Same,
             Verdict::Finding(_) => Self::Other,
         }
     }

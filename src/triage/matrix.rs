@@ -101,16 +101,6 @@ impl Lab<'_> {
         Ok(working.map(|variant| variant.recipe).take(MOST_CONTROLS).collect())
     }
 
-    /// A release may take as an extension what an older one takes only under a later standard, so a
-    /// `-std` that was spare for the reduction can matter here.
-    fn verdict_on_release(self, fast: &FastPath, case: &Case, failure: &Failure) -> Result<Verdict> {
-        let verdict = self.compile_quickly(fast, case, failure)?.verdict;
-        if verdict != Verdict::Rejected || case.recipe.steps.iter().any(|step| step.has("-std")) {
-            return Ok(verdict);
-        }
-        Ok(self.compile_quickly(fast, &case.map_arguments(|step| step.with(["-std=c++20"])), failure)?.verdict)
-    }
-
     fn fill_matrix(self, analysis: &mut Analysis) -> Result<()> {
         let (case, failure) = (&analysis.case, &analysis.failure);
         let own = case.recipe.steps[0].architectures().first().copied().or(failure.arch).or(self
@@ -143,7 +133,8 @@ impl Lab<'_> {
             let placed = case.map_arguments(|step| {
                 step.without_options(&["-G"]).with_arch(cell.arch).with(cell.debug.then_some("-G"))
             });
-            let verdict = is_supported.then(|| self.verdict_on_release(fast, &placed, failure)).transpose()?;
+            let verdict = is_supported.then(|| self.compile_quickly(fast, &placed, failure)).transpose()?;
+            let verdict = verdict.map(|compiled| compiled.verdict);
             let outcome = verdict.as_ref().map_or(Outcome::Unsupported, |verdict| Outcome::of(verdict, failure));
             let alias = verdict
                 .as_ref()

@@ -9,6 +9,7 @@ mod others;
 mod ptx;
 mod reproduce;
 mod shrink;
+mod witnesses;
 pub mod wrong_code;
 
 use std::sync::Arc;

@@ -8,10 +8,10 @@ use anyhow::{Result, bail};
 use parking_lot::Mutex;
 
 use super::{Analysis, Confirmed, Lab, Validity};
-use crate::compile::{Case, Failure, Interrupted, Limits, Recipe, Stage, Stop, Verdict, Workspace};
+use crate::compile::{Case, Failure, Interrupted, Limits, Recipe, Stage, Stop, Workspace};
 use crate::minimize::{
-    Answer, Backend, CompilerOracle, NotInteresting, Observer, Oracle, Progress, Reducer, flags, gather, parallel_find,
-    parallel_map, tokens_of,
+    Answer, Backend, CompilerOracle, NotInteresting, Observer, Oracle, Progress, Reducer, flags, gather, parallel_map,
+    tokens_of,
 };
 use crate::syntax::{Layout, Source, Token, print_files};
 
@@ -189,7 +189,7 @@ impl Lab<'_> {
         let mut reducer = Reducer::new(start, &oracle, recorder, self.jobs)?;
         let ended = reducer
             .take_large_steps()
-            .and_then(|()| self.find_witness(&oracle, &reducer.sources()))
+            .and_then(|()| self.find_witnesses(&oracle, &reducer.sources()))
             .and_then(|()| reducer.finish());
         let (mut is_complete, mut sources, oracle_calls) =
             (self.survived(ended)?.is_some(), reducer.sources(), reducer.oracle_calls());
@@ -208,34 +208,6 @@ impl Lab<'_> {
             oracle_calls,
             others: oracle.other_failures(),
         })
-    }
-
-    /// A stage that fails hides what later ones would refuse. So if the case compiles for another
-    /// architecture or optimization level, no later candidate may be rejected there.
-    fn find_witness(self, oracle: &CompilerOracle, sources: &[Source]) -> Result<()> {
-        let failure = oracle.failure;
-        if matches!(failure.stage, Stage::Cicc | Stage::Ptxas) && !failure.after_errors && !failure.kind.is_exhaustion()
-        {
-            let listed = &self.fast.toolkit.architectures;
-            let elsewhere = listed
-                .last()
-                .into_iter()
-                .chain(listed.first())
-                .map(|&arch| oracle.recipe.map(|step| step.with_arch(arch)));
-            let otherwise = oracle.recipe.map(|step| {
-                if step.has("-G") {
-                    step.without_options(&["-G", "-dopt"])
-                } else {
-                    step.without_options(&["-Xcicc", "-Xptxas", "-Ofc"]).with(["-G"])
-                }
-            });
-            let recipes: Vec<Recipe> = elsewhere.chain([otherwise]).collect();
-            let witness = parallel_find(self.jobs, &recipes, |recipe| {
-                Ok((oracle.verdict_under(recipe, sources)? == Verdict::Pass).then(|| recipe.clone()))
-            })?;
-            oracle.controls.lock().extend(witness);
-        }
-        Ok(())
     }
 
     /// `None` if only the time for reducing ran out, which is no error.

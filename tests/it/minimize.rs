@@ -69,6 +69,13 @@ fn host_code_among_containers_is_reduced_and_stays_valid() {
 }
 
 #[test]
+fn a_reduced_case_keeps_the_failure_on_older_releases() {
+    let (case, folder) = (Case::named("classify/class-nttp-kernel-stub"), Folder::with(&[]));
+    case.run(&["minimize", "--also", "13.0", "--out", folder.path().to_str().unwrap()]).exits(0);
+    assert!(folder.read("report.md").contains("13.0, 13.5."), "{}", folder.read("report.md"));
+}
+
+#[test]
 fn a_build_systems_command_leaves_the_project_untouched_and_unnamed() {
     let (folder, out) = (Folder::with(&PROJECT), Folder::with(&[]));
     let command = "ccache nvcc -forward-unknown-to-host-compiler -DFIRST=1 --options-file includes.rsp -O3 -Xcompiler=-fPIC,-Wall \

@@ -5,7 +5,7 @@ use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::compile::{
-    Case, Compiled, Diagnostic, Extent, Failure, FastPath, Recipe, Runner, Scrutiny, Stage, Verdict, diagnostics,
+    Case, Compiled, Diagnostic, Extent, Failure, FastPath, Kind, Recipe, Runner, Scrutiny, Stage, Verdict, diagnostics,
     normalize,
 };
 use crate::minimize::{Answer, Oracle};
@@ -34,10 +34,13 @@ pub struct CompilerOracle<'a> {
     pub backend: Backend,
     /// Recipes under which the case works, and must keep working.
     pub controls: Mutex<Vec<Recipe>>,
+    /// Other releases, each with whether it has the failure too. If so it must keep it, and else keep taking the case.
+    pub releases: Mutex<Vec<(&'a FastPath, bool)>>,
     /// Builtins that the input calls only from host code. Other releases refuse them in device code.
     host_builtins: FxHashSet<String>,
     /// The host compiler's complaints about the input, if a candidate may add none. A front end that
-    /// crashes has not read what follows, and a program must not crash of what the reduction did to it.
+    /// crashes has not read what follows, generated code is only bad if its source was good, and a program
+    /// must not crash of what the reduction did to it.
     host_complaints: Option<(Scrutiny, FxHashSet<String>)>,
     /// The warnings that the input already had.
     known_warnings: FxHashSet<u32>,
@@ -55,12 +58,15 @@ impl<'a> CompilerOracle<'a> {
         output: &str,
         backend: Backend,
     ) -> Result<Self> {
-        let is_front_end =
-            failure.stage == Stage::Cudafe || failure.stage == Stage::Cicc && failure.symptom.starts_with("assertion");
+        let is_in_cicc_front_end =
+            failure.stage == Stage::Cicc && (failure.kind == Kind::Signal || failure.symptom.starts_with("assertion"));
+        let is_unvouched = is_in_cicc_front_end
+            || failure.stage == Stage::Cudafe
+            || failure.stage == Stage::Host && failure.kind == Kind::BadOutput;
         let scrutiny = if failure.stage == Stage::Program {
             Some(Scrutiny::UndefinedBehaviour)
         } else {
-            (is_front_end && !failure.after_errors).then_some(Scrutiny::Errors)
+            (is_unvouched && !failure.after_errors).then_some(Scrutiny::Errors)
         };
         let known = |scrutiny| {
             anyhow::Ok((
@@ -73,7 +79,7 @@ impl<'a> CompilerOracle<'a> {
         };
         let host_complaints = scrutiny.map(known).transpose()?;
         let known_warnings = diagnostics(output).into_iter().filter_map(|found| found.number).collect();
-        let (controls, others) = Default::default();
+        let (controls, releases, others) = Default::default();
         let host_builtins =
             builtins(&case.sources, false).difference(&builtins(&case.sources, true)).cloned().collect();
         Ok(Self {
@@ -83,6 +89,7 @@ impl<'a> CompilerOracle<'a> {
             failure,
             backend,
             controls,
+            releases,
             host_builtins,
             host_complaints,
             known_warnings,
@@ -99,11 +106,14 @@ impl<'a> CompilerOracle<'a> {
     }
 
     /// Up to `last_stage`, where the recipe has but one step.
-    fn compile(&self, case: &Case, last_stage: Option<Stage>) -> Result<Compiled> {
+    fn extent(&self, case: &Case, last_stage: Option<Stage>) -> Extent {
         let last_stage = last_stage.filter(|_| case.recipe.steps.len() == 1 && case.recipe.run.is_none());
-        let extent = Extent { last_stage, first_error_only: !self.failure.after_errors, ..Extent::default() };
+        Extent { last_stage, first_error_only: !self.failure.after_errors, ..Extent::default() }
+    }
+
+    fn compile(&self, case: &Case, last_stage: Option<Stage>) -> Result<Compiled> {
         match self.backend {
-            Backend::Fast => self.fast.compile(&self.runner, case, &extent),
+            Backend::Fast => self.fast.compile(&self.runner, case, &self.extent(case, last_stage)),
             Backend::Driver { .. } => self.fast.driver(&self.runner).compile(case),
         }
     }
@@ -133,6 +143,10 @@ impl<'a> CompilerOracle<'a> {
 
     pub fn verdict_under(&self, recipe: &Recipe, sources: &[Source]) -> Result<Verdict> {
         Ok(self.compile(&Self::case(recipe, sources), None)?.verdict)
+    }
+
+    pub fn verdict_of(&self, release: &FastPath, case: &Case) -> Result<Verdict> {
+        Ok(release.compile(&self.runner, case, &self.extent(case, Some(self.failure.stage)))?.verdict)
     }
 
     fn is_same(&self, found: &Failure, sources: &[Source]) -> bool {
@@ -171,6 +185,13 @@ impl<'a> CompilerOracle<'a> {
             // A compiler's failure may spread to the control as the case gets simpler; only an error shows a broken case.
             let verdict = self.verdict_under(control, &case.sources)?;
             if verdict == Verdict::Rejected || verdict != Verdict::Pass && self.failure.stage == Stage::Program {
+                return Ok(Answer::Boring);
+            }
+        }
+        let releases = self.releases.lock().clone();
+        for (release, fails) in releases {
+            let verdict = self.verdict_of(release, case)?;
+            if verdict == Verdict::Rejected || fails && !verdict.resembles(self.failure) {
                 return Ok(Answer::Boring);
             }
         }
