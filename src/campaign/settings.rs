@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use serde::Deserialize;
 
-use crate::compile::read_text;
+use crate::compile::{check_typography, read_text};
 use crate::toolkit::Arch;
 
 /// A kind of batch.
@@ -90,13 +90,11 @@ impl Settings {
     /// Folders in the file are relative to it.
     pub fn read(file: &Path) -> Result<Self> {
         let text = read_text(file)?;
-        let hint = if text.contains(['‘', '’', '“', '”']) {
-            "; it has typographic quotes, as web pages put in: retype them as \""
-        } else {
-            ""
-        };
-        let mut settings: Self =
-            toml::from_str(&text).with_context(|| format!("cannot read the settings in {}{hint}", file.display()))?;
+        let parsed = toml::from_str(&text).or_else(|error| {
+            check_typography(&text).with_context(|| error.to_string())?;
+            Err(anyhow::Error::from(error))
+        });
+        let mut settings: Self = parsed.with_context(|| format!("cannot read the settings in {}", file.display()))?;
         for folder in settings.grammars.iter_mut().chain(&mut settings.corpora) {
             *folder = file.with_file_name("").join(&*folder);
         }

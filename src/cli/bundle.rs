@@ -102,7 +102,9 @@ fn make(file: &Path, arch: Arch, count: u64, seed: u64, toolkit: Option<String>,
         let (setup, program) = samplers[index as usize % 2].program(index)?;
         let (name, flags, source) =
             (format!("seed{seed}-{index:06}.cu"), setup.options().join(" "), program.case.sources[0].text.clone());
-        Ok(Builds::new(lab, arch).build(&program)?.ok().map(|built| Packed { name, arch, flags, source, built }))
+        let builds = Builds::new(lab, arch);
+        let built = builds.build(&program)?.ok().map(|built| builds.with_host_checked(&program, built)).transpose()?;
+        Ok(built.map(|built| Packed { name, arch, flags, source, built }))
     };
     let created = File::create_new(file).with_context(|| format!("cannot create {}", file.display()))?;
     let (mut out, mut written) = (GzEncoder::new(BufWriter::new(created), Compression::default()), 0);

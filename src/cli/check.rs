@@ -1,3 +1,4 @@
+use std::io::Write;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -5,10 +6,10 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::options::toolkit_of;
-use super::terminal::say;
+use super::terminal::{say, warn_of_typography};
 use super::{DONE, NEGATIVE};
 use crate::campaign::parse_duration;
-use crate::compile::{FastPath, Limits, Runner, Stop, UserCommand};
+use crate::compile::{FastPath, Limits, Runner, Stop, UserCommand, Verdict};
 use crate::store::Finding;
 use crate::triage::{Lab, Validity};
 
@@ -59,7 +60,10 @@ impl Arguments {
         )? {
             Ok(confirmed) => confirmed,
             Err(compiled) => {
-                eprint!("{}", compiled.output);
+                let _ = std::io::stderr().write_all(compiled.output.as_bytes());
+                if compiled.verdict == Verdict::Rejected {
+                    warn_of_typography(command.sources());
+                }
                 say!(
                     "{}",
                     if self.json {
@@ -71,7 +75,7 @@ impl Arguments {
                 return Ok(DONE);
             }
         };
-        eprint!("{}", confirmed.compiled.output);
+        let _ = std::io::stderr().write_all(confirmed.compiled.output.as_bytes());
         let input = if confirmed.failure.after_errors { Validity::Invalid } else { Validity::Unknown };
         let finding = Finding::new(&confirmed.failure, fast.toolkit.version, input);
         match self.json {

@@ -175,6 +175,9 @@ async fn show_progress(coordinator: &Coordinator, fuzzing: &Stop, started: Insta
         let (compiles, waiting) = (status.run.compiles, status.minimizations_waiting);
         progress(|| match &status.paused {
             Some(reason) => format!("paused: {reason}"),
+            None if fuzzing.is_requested() && (waiting == 0 || !coordinator.settings.minimize) => {
+                "finishing the jobs under way".into()
+            }
             None if fuzzing.is_requested() => format!("minimizing the last {waiting} findings"),
             None => format!(
                 "{compiles} compiles ({:.0}/s), {} new findings, {waiting} to minimize",

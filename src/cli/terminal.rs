@@ -1,6 +1,7 @@
 //! Progress on standard error: a live line on a terminal, plain lines in a log.
 
 use std::io::{IsTerminal, Write};
+use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
@@ -13,6 +14,8 @@ use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::LookupSpan;
+
+use crate::compile::check_source_typography;
 
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -47,6 +50,13 @@ pub fn progress(line: impl FnOnce() -> String) {
     if last.elapsed() > LOG_INTERVAL {
         *last = Instant::now();
         tracing::info!("{}", line());
+    }
+}
+
+/// For sources with an ordinary error, whose cause the compiler's own message may hide.
+pub fn warn_of_typography(sources: impl IntoIterator<Item = PathBuf>) {
+    for error in sources.into_iter().filter_map(|source| check_source_typography(&source).err()) {
+        tracing::warn!("{error:#}");
     }
 }
 

@@ -8,12 +8,10 @@ use itertools::Itertools;
 use regex::Regex;
 use serde::Deserialize;
 
-use super::{Argument, Arguments};
+use super::text::check_size;
+use super::{Argument, Arguments, check_typography, read_text};
 
-/// Real preprocessed files reach 12 MB.
-pub const MAX_FILE_BYTES: u64 = 256 << 20;
 const MAX_OPTIONS_FILE_DEPTH: usize = 16;
-const TYPOGRAPHIC: [char; 6] = ['‘', '’', '“', '”', '–', '—'];
 /// They write files beside the user's, print the plan, or make the order of stages vary.
 const SIDE_EFFECTS: [&str; 18] = [
     "-MD",
@@ -70,9 +68,9 @@ impl UserCommand {
             [line] if line.contains(' ') => split(line)?,
             _ => words.to_vec(),
         };
-        let pasted = |word: &&String| word.contains(TYPOGRAPHIC) && !cwd.join(word).exists() && !word.starts_with("-I");
-        if let Some(word) = words.iter().find(pasted) {
-            bail!("`{word}` has a typographic quote or dash, as web pages put in; retype it with ASCII ' \" or -");
+        let is_path = |word: &&String| cwd.join(word).exists() || word.starts_with("-I");
+        for word in words.iter().filter(|word| !is_path(word)) {
+            check_typography(word).with_context(|| format!("in `{word}`"))?;
         }
         let mut command = Self { nvcc: String::new(), cwd: cwd.to_owned(), steps: Vec::new(), run: None };
         for part in words.split(|word| word == "&&" || word == ";").filter(|part| !part.is_empty() && *part != [":"]) {
@@ -130,25 +128,6 @@ impl UserCommand {
         let words = entry.arguments.map_or_else(|| split(&entry.command.unwrap_or_default()), Ok)?;
         Self::parse(&words, &base.join(entry.directory))
     }
-}
-
-/// A user's file as text. Bytes that are not UTF-8 become U+FFFD.
-pub fn read_text(path: &Path) -> Result<String> {
-    check_size(path)?;
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
-}
-
-fn check_size(path: &Path) -> Result<()> {
-    let metadata = path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
-    ensure!(metadata.is_file(), "{} is not a file", path.display());
-    ensure!(
-        metadata.len() <= MAX_FILE_BYTES,
-        "{} is larger than the limit of {} MiB",
-        path.display(),
-        MAX_FILE_BYTES >> 20
-    );
-    Ok(())
 }
 
 fn split(line: &str) -> Result<Vec<String>> {
@@ -250,7 +229,7 @@ mod tests {
             ("nvcc -optf loop.rsp", "include each other"),
             ("nvcc -c 'a b.cu", "quote is not closed"),
         ] {
-            assert!(parse(line).unwrap_err().to_string().contains(cause), "{line}");
+            assert!(format!("{:#}", parse(line).unwrap_err()).contains(cause), "{line}");
         }
     }
 }

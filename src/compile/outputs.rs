@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Argument, Recipe, UserCommand, read_text};
+use super::{Argument, Recipe, UserCommand, read_verbatim};
 use crate::syntax::Source;
 
 impl UserCommand {
@@ -24,7 +24,7 @@ impl UserCommand {
                     *word = format!("./{name}");
                 } else if self.cwd.join(&*word).is_file() && (position > 0 || !word.starts_with('/')) {
                     // The program gets a copy, since it may write to the file.
-                    recipe.inputs.push(Source::new(&name, read_text(&self.cwd.join(&*word))?));
+                    recipe.inputs.push(Source::new(&name, read_verbatim(&self.cwd.join(&*word))?));
                     *word = format!("./{name}");
                 }
             }

@@ -3,12 +3,13 @@
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use anyhow::{Context, Error, Result, bail, ensure};
+use anyhow::{Context, Error, Result, bail};
 use smol_str::SmolStr;
 
 use super::grammar::{Grammar, Section};
 use super::rule::{Attributes, Need, Rule};
 use super::template::TemplateReader;
+use crate::compile::check_typography;
 use crate::toolkit::{Arch, Version};
 
 impl Grammar {
@@ -30,10 +31,7 @@ impl Grammar {
     }
 
     fn read_entry(&mut self, entry: &str, file: &str, line: usize, defaults: &mut Attributes) -> Result<()> {
-        ensure!(
-            !entry.contains(['‘', '’', '“', '”']),
-            "a typographic quote, as web pages put in; retype it with ASCII ' or \""
-        );
+        check_typography(entry)?;
         let (header, template) =
             entry.split_once(" =>").map_or((entry, None), |(header, template)| (header, Some(template.trim())));
         let words: Vec<&str> = header.split_whitespace().collect();

@@ -34,8 +34,7 @@ pub fn isolate_source(lab: Lab, recipe: &Recipe, cwd: &Path, failure: &Failure, 
     let source = *namesake
         .or(sources.iter().exactly_one().ok())
         .context("--good must have the name of one of the command's sources")?;
-    let (good_text, bad_text) =
-        (read_text(good)?.replace("\r\n", "\n"), read_text(&cwd.join(source))?.replace("\r\n", "\n"));
+    let (good_text, bad_text) = (read_text(good)?, read_text(&cwd.join(source))?);
     let (old, new) = (good_text.split_inclusive('\n').collect_vec(), bad_text.split_inclusive('\n').collect_vec());
     let operations = TextDiff::from_slices(&old, &new).ops().to_vec();
     let changes = operations.iter().positions(|operation| !matches!(operation, DiffOp::Equal { .. })).collect_vec();

@@ -82,6 +82,25 @@ fn a_bundle_is_made_without_a_gpu() {
     Folder::with(&[]).run("bundle make --arch sm_90 --count 4 b.bundle").exits(0).says("4 programs are in");
 }
 
+#[test]
+fn both_kinds_of_ptx_are_assembled_with_and_without_optimization() {
+    let (grammar, fast) = (Grammar::load(&[]).unwrap(), FastPath::new(toolkit("13.5")));
+    let (arch, version) = ("sm_90".parse().unwrap(), fast.toolkit.version);
+    let sampler = Sampler {
+        grammar: &grammar,
+        target: Target::DefinedOnGpu,
+        toolkit: version,
+        architectures: vec![arch],
+        ptx_version: String::new(),
+        seed: 1,
+    };
+    let lab = Lab { fast: &fast, matrix: &[], runner: &Runner::default(), jobs: 1 };
+    let built = Builds::new(lab, arch).build(&sampler.program(0).unwrap().1).unwrap().ok().unwrap();
+    let cubins = serde_json::to_value(built).unwrap()["cubins"].as_array().unwrap().clone();
+    assert_eq!(cubins.iter().map(|pair| pair[1].as_str().unwrap()).unique().count(), 4);
+    FastPath::rest();
+}
+
 /// Changes the PTX between cicc and ptxas, as a faulty stage would.
 struct Planted {
     from: &'static str,
@@ -146,7 +165,8 @@ fn planted_faults_are_detected_blamed_and_reduced_on_a_gpu() {
         });
         let analysis = analysis.expect("no program showed the fault");
         let text = &analysis.case.sources[0].text;
-        let kernel = &text[text.find("#endif").unwrap() + 6..text.find("#include <stdio.h>").unwrap()];
+        let host_only = regex::Regex::new("(?s)#ifndef __CUDACC__.*?#endif").unwrap();
+        let kernel = &*host_only.replace_all(&text[..text.find("#include <stdio.h>").unwrap()], "");
         println!(
             "{}: {} tokens to {} in {} tests{kernel}",
             analysis.failure.title,

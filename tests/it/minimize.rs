@@ -108,6 +108,16 @@ fn files_as_people_save_them_reduce_alike() {
 }
 
 #[test]
+fn bare_carriage_returns_end_lines_and_pasted_quotes_are_named() {
+    let folder = Folder::with(&[
+        ("mac.cu", &format!("// old\n{CRASHER}").replace('\n', "\r")),
+        ("web.cu", "// “fine”\nauto s = “a”;"),
+    ]);
+    folder.run("minimize --no-matrix -- nvcc -c mac.cu").exits(0).says("Parsing error");
+    folder.run("minimize -- nvcc -c web.cu").exits(1).says("web.cu:2: `“` is a typographic quote");
+}
+
+#[test]
 fn a_preprocessed_file_needs_no_command() {
     let folder = Folder::with(&[("a.cu", &format!("#include <cstdio>\n#include <array>\n{CRASHER}"))]);
     for (name, markers) in [("marked.ii", "-g"), ("bare.ii", "-Xcompiler=-P")] {

@@ -12,7 +12,7 @@ use itertools::Itertools;
 pub(super) use self::output::Output;
 use super::check::LimitOptions;
 use super::options::{JobsOption, toolkit_of};
-use super::terminal::{end_progress, say};
+use super::terminal::{end_progress, say, warn_of_typography};
 use super::{DONE, NEGATIVE};
 use crate::campaign::parse_duration;
 use crate::compile::{self, Driver, FastPath, Recipe, Runner, Stop, UserCommand, Verdict, Workspace, read_text};
@@ -140,7 +140,8 @@ impl Arguments {
         match lab.reproduce(&recipe, &cwd, true)? {
             Ok(confirmed) => return Ok(Some(Subject { toolkit, recipe, cwd, confirmed, _workspace: workspace })),
             Err(compiled) if compiled.verdict == Verdict::Rejected => {
-                say!("This is an ordinary error, not a failure of the compiler:\n{}", compiled.output.trim_end())
+                let sources = recipe.steps.iter().flat_map(|step| step.sources()).map(|source| cwd.join(source));
+                print_ordinary_error(&compiled.output, sources)?
             }
             Err(_) if self.run => {
                 say!("Nothing to minimize: the program builds with CUDA {} and does not crash.", toolkit.version)
@@ -178,9 +179,7 @@ impl Arguments {
             Search::Compiles { tried } => {
                 say!("Nothing to minimize: no failure showed. Tried:\n  {}", tried.join("\n  "))
             }
-            Search::Rejected { output } => {
-                say!("This is an ordinary error, not a failure of the compiler:\n{}", output.trim_end())
-            }
+            Search::Rejected { output } => print_ordinary_error(&output, [file.to_owned()])?,
         }
         Ok(None)
     }
@@ -251,6 +250,12 @@ fn as_source(preprocessed: &Path, driver: Driver) -> Result<Workspace> {
     let workspace = Workspace::new()?;
     workspace.write(UNPREPROCESSED, without_implicit_headers(driver, &read_text(preprocessed)?)?)?;
     Ok(workspace)
+}
+
+fn print_ordinary_error(output: &str, sources: impl IntoIterator<Item = PathBuf>) -> Result<()> {
+    say!("This is an ordinary error, not a failure of the compiler:\n{}", output.trim_end());
+    warn_of_typography(sources);
+    Ok(())
 }
 
 pub(super) fn print_result(analysis: &Analysis, folder: &Path) -> Result<()> {

@@ -11,13 +11,13 @@ use itertools::Itertools;
 use super::Output;
 use crate::cli::DONE;
 use crate::cli::terminal::{end_progress, say};
-use crate::compile::{Interrupted, Runner, read_text};
+use crate::compile::{Interrupted, Runner, read_verbatim};
 use crate::minimize::{Reducer, ScriptOracle, tokens_of};
 use crate::syntax::{Source, count_tokens};
 
 pub fn run(script: &Path, files: &[PathBuf], out: &Path, runner: &Runner, jobs: usize) -> Result<ExitCode> {
     let originals: Vec<Source> =
-        files.iter().map(|file| anyhow::Ok(Source::new(name_of(file)?, read_text(file)?))).try_collect()?;
+        files.iter().map(|file| anyhow::Ok(Source::new(name_of(file)?, read_verbatim(file)?))).try_collect()?;
     ensure!(originals.iter().map(|source| &source.name).all_unique(), "two of the files have the same name");
     for (file, source) in files.iter().zip(&originals) {
         let target = out.join(&source.name);
@@ -25,7 +25,7 @@ pub fn run(script: &Path, files: &[PathBuf], out: &Path, runner: &Runner, jobs: 
         ensure!(is_free, "the result would replace {}; give another folder with --out", target.display());
     }
     let (started, mut hasher) = (Instant::now(), xxhash_rust::xxh3::Xxh3::new());
-    (&originals, read_text(script)?).hash(&mut hasher);
+    (&originals, read_verbatim(script)?).hash(&mut hasher);
     let oracle = ScriptOracle::new(script, &originals, runner)?;
     let output = Output::create(out, hasher.finish())?;
     let start = output.earlier_progress().unwrap_or_else(|| originals.clone());

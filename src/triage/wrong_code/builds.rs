@@ -10,6 +10,7 @@ use super::Mismatch;
 use crate::compile::gpu::Device;
 use crate::compile::{Arguments, Case, Compiled, Extent, FastPath, Verdict, run_on_host};
 use crate::generate::{Class, Program, stand_alone};
+use crate::syntax::Source;
 use crate::toolkit::Arch;
 use crate::triage::Lab;
 
@@ -22,6 +23,8 @@ pub enum Build {
     PlainPtxas,
     /// `-G`, which leaves out cicc's optimizer too.
     Debug,
+    /// The PTX of `Debug`, optimized by ptxas. No nvcc command makes it, so it is only a witness.
+    OptimizedDebug,
     /// Optimized by the matrix's toolkit at this position.
     OtherToolkit(usize),
     Host,
@@ -41,11 +44,17 @@ impl Build {
         })
     }
 
+    /// Another toolkit's mistakes are found by its own batches.
+    pub(super) fn is_only_a_witness(self) -> bool {
+        matches!(self, Self::OptimizedDebug | Self::OtherToolkit(_))
+    }
+
     pub(super) fn describe(self, lab: Lab) -> String {
         match self {
-            Self::Optimized => "as it stands".into(),
+            Self::Optimized => "with full optimization".into(),
             Self::PlainPtxas => "with -Xptxas -O0".into(),
             Self::Debug => "with -G".into(),
+            Self::OptimizedDebug => "with the PTX of -G, assembled without -G".into(),
             Self::OtherToolkit(index) => format!("with CUDA {}", lab.matrix[index].toolkit.version),
             Self::Host => "as plain C++ on the host".into(),
         }
@@ -102,7 +111,7 @@ impl<'a> Builds<'a> {
             .enumerate()
             .filter(is_other)
             .map(|(index, fast)| (Build::OtherToolkit(index), &**fast));
-        [Build::Optimized, Build::PlainPtxas, Build::Debug]
+        [Build::Optimized, Build::PlainPtxas, Build::Debug, Build::OptimizedDebug]
             .into_iter()
             .map(|build| (build, self.lab.fast))
             .chain(others)
@@ -111,20 +120,29 @@ impl<'a> Builds<'a> {
 
     /// Or the build that failed.
     pub fn build(&self, program: &Program) -> Result<Result<Built, Box<(Case, Compiled)>>> {
-        let mut cubins = Vec::new();
+        let (mut cubins, mut last_ptx) = (Vec::new(), None);
         for (build, fast) in self.for_device() {
-            let case = build.case(&program.case);
+            let case = match last_ptx.take().filter(|_| build == Build::OptimizedDebug) {
+                Some(ptx) => Case::new(vec![Source::new("repro.ptx", ptx)], ["-cubin".into(), self.arch.option()]),
+                None if build == Build::OptimizedDebug => continue,
+                None => build.case(&program.case),
+            };
             let compiled = self.builder.build(self.lab, fast, build, &case)?;
+            last_ptx = compiled.ptx.clone();
             match compiled.cubin.as_ref().filter(|_| compiled.verdict == Verdict::Pass) {
                 Some(cubin) => cubins.push((build, BASE64_STANDARD.encode(cubin))),
-                None if matches!(build, Build::OtherToolkit(_)) => {}
+                None if build.is_only_a_witness() => {}
                 None => return Ok(Err(Box::new((case, compiled)))),
             }
         }
-        // The host compiler has bugs too, so it has a say only where it agrees with itself.
         let host = if program.class == Class::Defined { host_values(self.lab, program, &[])? } else { None };
-        let host = if host.is_some() && host == host_values(self.lab, program, &["-O1"])? { host } else { None };
         Ok(Ok(Built { cubins, host }))
+    }
+
+    /// The host compiler has bugs too, so it has a say only where it agrees with itself.
+    pub fn with_host_checked(&self, program: &Program, built: Built) -> Result<Built> {
+        let agrees = built.host.is_some() && built.host == host_values(self.lab, program, &["-O1"])?;
+        Ok(Built { host: built.host.filter(|_| agrees), ..built })
     }
 }
 

@@ -8,7 +8,7 @@ use arbitrary::Unstructured;
 use itertools::Itertools;
 
 use super::builds::RealBuilder;
-use super::{Builder, Builds, Mismatch, host_values};
+use super::{Build, Builder, Builds, Mismatch, host_values};
 use crate::compile::gpu::Device;
 use crate::compile::{Arguments, Case, Compiled, Failure, Kind, Process, Recipe, Workspace};
 use crate::generate::{Class, Derivation, Generator, Program, WRONG_VALUE, stand_alone};
@@ -38,10 +38,18 @@ impl<'a> Checker<'a> {
     }
 
     pub fn compare(&self, program: &Program) -> Result<Comparison> {
-        Ok(match self.builds.build(program)? {
-            Ok(built) => built.run(self.device)?.map_or(Comparison::Agree, Comparison::Differ),
-            Err(failed) => Comparison::NotBuilt(failed),
-        })
+        let built = match self.builds.build(program)? {
+            Ok(built) => built,
+            Err(failed) => return Ok(Comparison::NotBuilt(failed)),
+        };
+        let mismatch = match built.run(self.device)? {
+            // Where some build on the device sides with the host, the host needs no second opinion.
+            Some(mismatch) if mismatch.agreeing == [Build::Host] => {
+                self.builds.with_host_checked(program, built)?.run(self.device)?
+            }
+            mismatch => mismatch,
+        };
+        Ok(mismatch.map_or(Comparison::Agree, Comparison::Differ))
     }
 
     fn differs_alike(&self, program: &Program, like: &Mismatch) -> Result<Option<Mismatch>> {

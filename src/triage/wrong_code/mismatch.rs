@@ -1,7 +1,5 @@
 //! Which build is wrong when they disagree, and which stage made it so.
 
-use itertools::Itertools;
-
 use super::Build;
 use crate::compile::Stage;
 use crate::compile::gpu::Values;
@@ -20,25 +18,19 @@ impl Mismatch {
     pub fn among(results: &[(Build, Values)]) -> Option<Self> {
         let of = |wanted: Build| results.iter().find(|(build, _)| *build == wanted).map(|(_, values)| values);
 
-        // The optimized and the plain assembly share their PTX, so together they are one witness against -G.
-        let is_witness = |(build, values): &&(Build, Values)| {
-            values.is_ok() && (*build != Build::PlainPtxas || of(Build::Optimized) != Some(values))
-        };
-        let witnesses = results.iter().filter(is_witness).cloned().collect_vec();
         let votes = |(build, values): &&(Build, Values)| {
-            (
-                *build == Build::Host,
-                witnesses.iter().filter(|(_, other)| other == values).count(),
-                *build == Build::Debug,
-            )
+            (*build == Build::Host, results.iter().filter(|(_, other)| other == values).count(), *build == Build::Debug)
         };
-        let expected = witnesses.iter().max_by_key(votes)?.1.clone();
+        let expected = results.iter().filter(|(_, values)| values.is_ok()).max_by_key(votes)?.1.clone();
         let (agreeing, wrong): (Vec<_>, Vec<_>) = results.iter().partition(|(_, values)| *values == expected);
-        // Another toolkit's mistake is found by its own batches.
-        let suspect = wrong.iter().map(|(build, _)| *build).find(|build| !matches!(build, Build::OtherToolkit(_)))?;
+        let suspect = wrong.iter().map(|(build, _)| *build).find(|build| !build.is_only_a_witness())?;
+        let same_ptx = match suspect {
+            Build::Optimized => Build::PlainPtxas,
+            Build::Debug => Build::OptimizedDebug,
+            _ => Build::Optimized,
+        };
         // PTX that one assembly gets right is right. Two wrong ones need not agree, if it reads what was never set.
-        let is_right = |build| of(build) == Some(&expected);
-        let stage = if is_right(Build::Optimized) == is_right(Build::PlainPtxas) { Stage::Cicc } else { Stage::Ptxas };
+        let stage = if of(same_ptx) == Some(&expected) { Stage::Ptxas } else { Stage::Cicc };
         Some(Self {
             suspect,
             stage,
@@ -50,22 +42,27 @@ impl Mismatch {
 
 #[cfg(test)]
 mod tests {
+    use itertools::Itertools;
+
     use super::*;
 
     fn blame(values: &[u64]) -> Option<(Build, Stage)> {
-        let builds = [Build::Optimized, Build::PlainPtxas, Build::Debug, Build::Host];
+        let builds = [Build::Optimized, Build::PlainPtxas, Build::Debug, Build::OptimizedDebug, Build::Host];
         let results = builds.into_iter().zip(values).map(|(build, value)| (build, Ok(vec![*value]))).collect_vec();
         Mismatch::among(&results).map(|mismatch| (mismatch.suspect, mismatch.stage))
     }
 
     #[test]
     fn the_stage_whose_change_changes_the_value_is_blamed() {
-        assert_eq!(blame(&[1, 1, 1, 1]), None);
-        assert_eq!(blame(&[2, 1, 1]), Some((Build::Optimized, Stage::Ptxas)));
-        assert_eq!(blame(&[2, 2, 1]), Some((Build::Optimized, Stage::Cicc)));
-        assert_eq!(blame(&[2, 3, 1]), Some((Build::Optimized, Stage::Cicc)));
-        assert_eq!(blame(&[1, 2, 1]), Some((Build::PlainPtxas, Stage::Ptxas)));
-        assert_eq!(blame(&[1, 1, 2, 1]), Some((Build::Debug, Stage::Cicc)));
-        assert_eq!(blame(&[2, 2, 2, 1]), Some((Build::Optimized, Stage::Cicc)));
+        assert_eq!(blame(&[1, 1, 1, 1, 1]), None);
+        assert_eq!(blame(&[1, 1, 1, 2]), None);
+        assert_eq!(blame(&[2, 1, 1, 1]), Some((Build::Optimized, Stage::Ptxas)));
+        assert_eq!(blame(&[2, 1, 1, 2]), Some((Build::Optimized, Stage::Ptxas)));
+        assert_eq!(blame(&[2, 2, 1, 1]), Some((Build::Optimized, Stage::Cicc)));
+        assert_eq!(blame(&[2, 3, 1, 1]), Some((Build::Optimized, Stage::Cicc)));
+        assert_eq!(blame(&[1, 2, 1, 1]), Some((Build::PlainPtxas, Stage::Ptxas)));
+        assert_eq!(blame(&[1, 1, 2, 1]), Some((Build::Debug, Stage::Ptxas)));
+        assert_eq!(blame(&[1, 1, 2, 2, 1]), Some((Build::Debug, Stage::Cicc)));
+        assert_eq!(blame(&[2, 2, 2, 2, 1]), Some((Build::Optimized, Stage::Cicc)));
     }
 }
