@@ -23,12 +23,16 @@ pub trait Evidence {
 const INTERNAL_ERRORS: [&str; 8] = [
     r#"[Ii]nternal error: (?<text>assertion failed.*)"#,
     r#"(?:[Ee]rror: )?Internal Compiler Error \(codegen\): "?(?<text>[^"]*)"#,
-    r"(?:ptxas|nvlink|fatbinary) (?:fatal|error) *: \(C\d+\) Internal compiler error",
-    r"(?:ptxas|nvlink|fatbinary) (?:fatal|error) *: Internal error:? ?(?<text>.*)",
+    r"(?:ptxas|nvlink|fatbinary) (?:.*, line \d+; )?(?:fatal|error) *: \(C\d+\) Internal compiler error",
+    r"(?:ptxas|nvlink|fatbinary) (?:.*, line \d+; )?(?:fatal|error) *: Internal error:? ?(?<text>.*)",
     r"(?:[Ee]rror: )?(?<text>LLVM ERROR: .*)",
     r"(?:<unnamed>: |[Ee]rror: )*(?<text>parse [A-Z].*)",
     r"internal compiler error: (?:Segmentation fault|(?<text>.*))",
     r"[Ii]nternal error: (?<text>.*)",
+];
+const STUB_FUNCTIONS: [(&str, &str); 2] = [
+    ("__device_stub__", "the kernel's name in its launch stub"),
+    ("__nv_cudaEntityRegisterCallback", "a name in the stub that registers it"),
 ];
 const BROKEN_MODULE: &str = "Broken module found";
 
@@ -59,7 +63,12 @@ pub fn classify(outcome: &Outcome, evidence: &dyn Evidence) -> Result<Verdict> {
     };
     Ok(failure.map_or(Verdict::Rejected, |failure| {
         let is_ordinary = |error: &Diagnostic| {
-            !error.message.to_lowercase().starts_with("internal") && !error.message.contains(BROKEN_MODULE)
+            let message = error
+                .message
+                .strip_prefix("(C")
+                .and_then(|rest| rest.split_once(") "))
+                .map_or(&*error.message, |(_, rest)| rest);
+            !message.to_lowercase().starts_with("internal") && !error.message.contains(BROKEN_MODULE)
         };
         let tool_error = outcome.output.lines().any(|line| line.starts_with("nvlink error"));
         let after_errors = failure.kind != Kind::BadOutput && (errors.iter().any(is_ordinary) || tool_error);
@@ -165,14 +174,16 @@ fn verifier_failure(stage: Stage, output: &str) -> Option<Failure> {
 
 fn crash(stage: Stage, death: &Death) -> Option<Failure> {
     // clang and ptxas catch the signal and exit; they have crashed all the same.
-    let caught = !death.stack.is_empty() && death.end != End::Exit(1) && death.end != End::Exit(2);
+    let caught = death.was_signalled && death.end != End::Exit(1) && death.end != End::Exit(2);
     let symptom = match death.end {
         End::Signal(_) if death.stack.len() >= MAX_FRAMES => "stack overflow",
         End::Signal(number) => signal_name(number),
         _ if caught => "a caught fatal signal",
         _ => return None,
     };
-    Some(Failure::new(stage, Kind::Signal, symptom, crash_site(&death.stack, CRASH_FRAMES)))
+    // A trap is a check that was put there on purpose, so its place alone names the bug.
+    let depth = if death.end == End::Signal(libc::SIGILL) { 1 } else { CRASH_FRAMES };
+    Some(Failure::new(stage, Kind::Signal, symptom, crash_site(&death.stack, depth)))
 }
 
 pub(super) fn signal_name(number: i32) -> &'static str {
@@ -207,12 +218,14 @@ fn bad_output(
     // The token that a parse error stops at is the only thing that tells two of them apart.
     let is_near_punctuation = error.message.starts_with("Parsing error")
         && error.message.split('\'').nth(1).is_some_and(|near| near.len() == 1);
-    // Whatever a launch stub gets wrong in spelling its kernel's name, the message depends on the name.
-    let quoted_line = output.lines().skip_while(|line| !line.contains(&error.message)).nth(1).unwrap_or_default();
-    let message = match (is_near_punctuation, quoted_line.contains("| static void __device_stub__")) {
-        (true, _) => error.message.clone(),
-        (_, true) => "the kernel's name in its launch stub".into(),
-        _ => normalize(&error.message),
+    // Whatever a stub gets wrong in spelling a name, the message depends on the name.
+    let before = output.lines().take_while(|line| !line.contains(&error.message));
+    let function =
+        before.filter_map(|line| line.split_once(": In function 'void ")).last().map_or("", |(_, name)| name);
+    let message = match STUB_FUNCTIONS.iter().find(|(start, _)| function.starts_with(start)) {
+        _ if is_near_punctuation => error.message.clone(),
+        Some((_, what)) => (*what).into(),
+        None => normalize(&error.message),
     };
     let failure = Failure::new(stage, Kind::BadOutput, format!("rejects {what}: {message}"), Vec::new());
     Ok(Some(Failure { marker: Some(fixed_part(&error.message)), ..failure }))

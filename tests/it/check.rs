@@ -8,6 +8,21 @@ fn verdict(name: &str) -> serde_json::Value {
 }
 
 #[test]
+fn one_bug_has_one_id_however_it_is_reached() {
+    let launch = "struct A { int c[3]; }; template <auto> __global__ void k() {} void f() { k<A{}><<<1, 1>>>(); }";
+    for (one, other) in [
+        ("__constant__ __float128 a[] {1};", "struct A { __float128 a; }; struct B { A a; }; __constant__ B b{1};"),
+        (launch, &format!("__global__ void first() {{}} {launch}")),
+    ] {
+        let folder = Folder::with(&[("a.cu", one), ("b.cu", other)]);
+        let id = |name| {
+            folder.run(&format!("check --json -- nvcc -c -std=c++20 -arch=sm_110 {name}")).exits(1).json()["finding"]["id"].clone()
+        };
+        assert_eq!(id("a.cu"), id("b.cu"), "{other}");
+    }
+}
+
+#[test]
 fn every_option_that_nvcc_lists_with_a_value_takes_the_next_word() {
     let help = Ran::of(std::process::Command::new(nvcc("13.5")).arg("--help")).stdout;
     let pattern = regex::Regex::new(r"(?m)^(--\S+) [<{].*\((-\S+)\)").unwrap();

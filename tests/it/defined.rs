@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::Result;
+use base64::prelude::*;
 use ciccada::compile::gpu::{Device, Gpu};
 use ciccada::compile::{Case, Compiled, Extent, FastPath, Runner, Stage, run_on_host};
 use ciccada::generate::{Generator, Grammar, Options, Sampler, Target, stand_alone};
@@ -12,6 +13,7 @@ use ciccada::syntax::{Source, count_tokens};
 use ciccada::triage::Lab;
 use ciccada::triage::wrong_code::{Build, Builder, Builds, Checker, Comparison};
 use itertools::Itertools;
+use object::{Object, ObjectSection};
 
 use crate::support::*;
 
@@ -97,7 +99,16 @@ fn both_kinds_of_ptx_are_assembled_with_and_without_optimization() {
     let lab = Lab { fast: &fast, matrix: &[], runner: &Runner::default(), jobs: 1 };
     let built = Builds::new(lab, arch).build(&sampler.program(0).unwrap().1).unwrap().ok().unwrap();
     let cubins = serde_json::to_value(built).unwrap()["cubins"].as_array().unwrap().clone();
-    assert_eq!(cubins.iter().map(|pair| pair[1].as_str().unwrap()).unique().count(), 4);
+    let code_bytes = |pair: &serde_json::Value| {
+        let cubin = BASE64_STANDARD.decode(pair[1].as_str().unwrap()).unwrap();
+        let elf = object::File::parse(&*cubin).unwrap();
+        elf.sections()
+            .filter(|section| section.name().unwrap().starts_with(".text"))
+            .map(|section| section.size())
+            .sum::<u64>()
+    };
+    let [optimized, plain, debug, optimized_debug] = cubins.iter().map(code_bytes).collect_array().unwrap();
+    assert!(optimized < plain && optimized_debug * 4 < debug * 3, "{optimized} {plain} {debug} {optimized_debug}");
     FastPath::rest();
 }
 

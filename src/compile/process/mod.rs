@@ -61,6 +61,8 @@ pub struct Death {
     pub end: End,
     /// At its first fatal signal, even one that it caught, or else where it wrote of an internal error.
     pub stack: Vec<Frame>,
+    /// Whether the stack is that of a signal.
+    pub was_signalled: bool,
     pub in_main_thread: bool,
     /// Stacks taken as it neared a limit.
     pub samples: Vec<Vec<Frame>>,

@@ -99,8 +99,15 @@ impl Tracer<'_> {
         let executable = std::fs::read_link(format!("/proc/{process}/exe")).unwrap_or_default();
         let tool = executable.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let argv = read_proc(process, "cmdline").split_terminator('\0').map(String::from).collect();
-        let death =
-            Death { tool, argv, end: End::Exit(0), stack: Vec::new(), in_main_thread: true, samples: Vec::new() };
+        let death = Death {
+            tool,
+            argv,
+            end: End::Exit(0),
+            stack: Vec::new(),
+            was_signalled: false,
+            in_main_thread: true,
+            samples: Vec::new(),
+        };
         self.processes.insert(process, death);
     }
 
@@ -127,7 +134,7 @@ impl Tracer<'_> {
             && (is_fatal || event == libc::PTRACE_EVENT_SECCOMP && writes_of_internal_error(thread))
         {
             record.stack = unwind::stack(thread);
-            record.in_main_thread = thread == process;
+            (record.was_signalled, record.in_main_thread) = (is_fatal, thread == process);
         }
         if event == 0 && signal == SAMPLE_SIGNAL {
             record.samples.push(unwind::stack(thread));

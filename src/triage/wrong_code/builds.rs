@@ -120,10 +120,12 @@ impl<'a> Builds<'a> {
 
     /// Or the build that failed.
     pub fn build(&self, program: &Program) -> Result<Result<Built, Box<(Case, Compiled)>>> {
-        let (mut cubins, mut last_ptx) = (Vec::new(), None);
+        let (mut cubins, mut last_ptx) = (Vec::new(), None::<String>);
         for (build, fast) in self.for_device() {
             let case = match last_ptx.take().filter(|_| build == Build::OptimizedDebug) {
-                Some(ptx) => Case::new(vec![Source::new("repro.ptx", ptx)], ["-cubin".into(), self.arch.option()]),
+                Some(ptx) => {
+                    Case::new(vec![Source::new("repro.ptx", optimizable(&ptx))], ["-cubin".into(), self.arch.option()])
+                }
                 None if build == Build::OptimizedDebug => continue,
                 None => build.case(&program.case),
             };
@@ -154,6 +156,11 @@ impl Built {
             on_device.chain(self.host.clone().map(|values| Ok((Build::Host, Ok(values))))).collect();
         Ok(Mismatch::among(&results?))
     }
+}
+
+/// ptxas leaves a module as it is whose target says `debug`, whatever the options.
+fn optimizable(ptx: &str) -> String {
+    ptx.replacen(", debug\n", "\n", 1)
 }
 
 /// `None` if the program does not build or run cleanly as plain C++.
