@@ -5,15 +5,15 @@ use arbitrary::Unstructured;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::job::Hit;
-use super::{Batch, BatchResult, Worker, features};
+use super::job::{Hit, Seed};
+use super::{Batch, BatchResult, Worker};
 use crate::compile::gpu::Device;
 use crate::compile::{
     Arguments, Case, Compiled, Extent, Failure, FastPath, Interrupted, Runner, Stage, Verdict, cpu_time,
     thread_cpu_time,
 };
-use crate::generate::{Class, Derivation, Generator, Program, RuleKey, Setup, Target, seeded_bytes};
-use crate::store::{Input, Seed};
+use crate::generate::{Class, Generator, Program, RuleKey, Setup, Target, seeded_bytes};
+use crate::store::Input;
 use crate::syntax::Source;
 use crate::triage::wrong_code::{Checker, Comparison};
 use crate::triage::{Lab, Validity};
@@ -24,10 +24,7 @@ const SUSPECT_SHARE: f64 = 0.06;
 const SLOW_SHARE: f64 = 0.04;
 /// A batch with this many slow programs has a slow setup, and ends.
 const MOST_SLOW_PROGRAMS: usize = 2;
-const MOST_SEEDS: usize = 8;
-/// Past this, what has been seen is forgotten, which bounds memory.
-const MOST_FEATURES: usize = 1 << 20;
-/// Of 100 programs.
+/// Of 100 programs, in a batch that has findings to vary.
 const MUTANT_SHARE: u8 = 30;
 /// Of 100 programs, by whether nvcc writes host code for them. The host compiler triples a program's cost.
 const HOST_SHARE: [u8; 2] = [2, 40];
@@ -92,7 +89,6 @@ struct Run<'a> {
     batch: &'a Batch,
     generator: Generator<'a>,
     known: FxHashSet<String>,
-    parents: Vec<Derivation>,
     rules: FxHashMap<RuleKey, (u64, u64)>,
     result: BatchResult,
 }
@@ -102,14 +98,13 @@ impl Worker {
     pub(super) fn fuzz(&self, lab: Lab, batch: &Batch) -> Result<BatchResult> {
         let setup = self.setup(lab, batch)?;
         let generator = Generator::new(&self.grammar, &setup, &batch.options);
-        let (known, parents) = (batch.known.iter().cloned().collect(), batch.parents.clone());
+        let known = batch.known.iter().cloned().collect();
         let mut run = Run {
             worker: self,
             lab,
             batch,
             generator,
             known,
-            parents,
             rules: FxHashMap::default(),
             result: BatchResult::default(),
         };
@@ -186,10 +181,10 @@ impl Run<'_> {
             return self.count(&case, &Trial { compiled, validity: Validity::Unknown }, None);
         }
         let roll = bytes.int_in_range(0..=99)?;
-        let program = match self.parents.is_empty() || bytes.int_in_range(0..=99)? >= MUTANT_SHARE {
+        let program = match self.batch.parents.is_empty() || bytes.int_in_range(0..=99)? >= MUTANT_SHARE {
             true => self.generator.generate(bytes),
             false => {
-                let (parent, donor) = (bytes.choose(&self.parents)?, bytes.choose(&self.parents)?);
+                let (parent, donor) = (bytes.choose(&self.batch.parents)?, bytes.choose(&self.batch.parents)?);
                 self.generator.replay(&parent.mutated(donor, self.generator.grammar, bytes)?, bytes)
             }
         };
@@ -253,26 +248,9 @@ impl Run<'_> {
                 case.sources.iter().map(|source| &source.text).join("\n")
             );
         }
+        let Verdict::Finding(failure) = verdict else { return Ok(()) };
         let seed = program.map(|program| Seed { target: self.batch.target, derivation: program.derivation.clone() });
-        match verdict {
-            Verdict::Finding(failure) => self.count_failure(case, failure, trial.validity, seed)?,
-            Verdict::Pass if self.batch.feedback && self.is_new(&trial.compiled) => {
-                self.parents.extend(seed.iter().map(|seed| seed.derivation.clone()));
-                self.result.seeds.extend(seed.filter(|_| self.result.seeds.len() < MOST_SEEDS));
-            }
-            _ => {}
-        }
-        Ok(())
-    }
-
-    fn is_new(&self, compiled: &Compiled) -> bool {
-        let (features, seen) = (features(compiled), &mut self.worker.memory.lock().features);
-        if seen.len() > MOST_FEATURES {
-            seen.clear();
-        }
-        let before = seen.len();
-        seen.extend(features);
-        seen.len() > before
+        self.count_failure(case, failure, trial.validity, seed)
     }
 
     fn count_failure(&mut self, case: &Case, failure: &Failure, validity: Validity, seed: Option<Seed>) -> Result<()> {

@@ -1,4 +1,4 @@
-//! What a compile shows of the compiler's inner paths, with no instrumenting of it.
+//! What a compile shows of the compiler's inner paths, with no instrumenting of it. libFuzzer takes it for coverage.
 
 use std::hash::{BuildHasher, Hash};
 

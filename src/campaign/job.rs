@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::compile::Case;
 use crate::generate::{CorpusFile, Derivation, Options, RuleKey, Target};
-use crate::store::{Input, Seed, SubmissionOutcome, Totals};
+use crate::store::{Input, SubmissionOutcome, Totals};
 use crate::toolkit::{Arch, Version};
 use crate::triage::Analysis;
 
@@ -67,8 +67,7 @@ pub struct Batch {
     pub arch: Arch,
     pub extra_flags: Vec<String>,
     pub options: Options,
-    pub feedback: bool,
-    /// Derivations to mutate.
+    /// Derivations of new findings, to mutate and splice.
     pub parents: Vec<Derivation>,
     /// If there is one, the programs are its mutants.
     pub corpus_file: Option<CorpusFile>,
@@ -84,8 +83,13 @@ pub struct BatchResult {
     pub hits: Vec<Hit>,
     /// Confirmed, and not among the batch's known signatures.
     pub discoveries: Vec<Analysis>,
-    /// Derivations that showed something new.
-    pub seeds: Vec<Seed>,
+}
+
+/// How a program was derived.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Seed {
+    pub target: Target,
+    pub derivation: Derivation,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -94,8 +94,8 @@ impl RuleRow {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::campaign::job::Seed;
     use crate::generate::Target;
-    use crate::store::Seed;
 
     #[test]
     fn the_rule_behind_a_bug_is_turned_down_and_a_bystander_is_not() {

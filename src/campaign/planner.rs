@@ -1,28 +1,24 @@
 //! Decides what the next batch is.
 
-use std::collections::VecDeque;
-
 use anyhow::{Result, ensure};
 use arbitrary::Unstructured;
 use clap::ValueEnum;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+use super::job::Seed;
 use super::{Aim, Batch, Settings};
 use crate::compile::nvrtc;
 use crate::generate::{CorpusFile, Options, RuleKey, Target, seeded_bytes};
-use crate::store::Seed;
 use crate::toolkit::{Arch, Toolkit, Version};
 
-pub(super) const SEEDS_KEPT: usize = 1024;
-const PARENTS_PER_BATCH: usize = 16;
+const PARENTS_PER_BATCH: usize = 8;
 /// A new finding's derivation goes into this many batches, each with another architecture and other flags.
 const NEIGHBOUR_BATCHES: u32 = 4;
 
 pub(super) struct Planner {
     venues: Vec<Venue>,
     corpus: Vec<CorpusFile>,
-    seeds: VecDeque<Seed>,
     neighbours: Vec<(Seed, u32)>,
 }
 
@@ -48,7 +44,7 @@ impl Aim {
 }
 
 impl Planner {
-    pub fn new(settings: &Settings, toolkits: &[Toolkit], corpus: Vec<CorpusFile>, seeds: Vec<Seed>) -> Result<Self> {
+    pub fn new(settings: &Settings, toolkits: &[Toolkit], corpus: Vec<CorpusFile>) -> Result<Self> {
         let venue = |toolkit: &Toolkit| {
             let listed = toolkit.targets()?;
             let architectures = listed
@@ -85,12 +81,7 @@ impl Planner {
         {
             anyhow::bail!("no toolkit of the campaign knows {missing}");
         }
-        Ok(Self { venues, corpus, seeds: seeds.into(), neighbours: Vec::new() })
-    }
-
-    pub fn keep(&mut self, seed: Seed) {
-        self.seeds.push_back(seed);
-        self.seeds.drain(..self.seeds.len().saturating_sub(SEEDS_KEPT));
+        Ok(Self { venues, corpus, neighbours: Vec::new() })
     }
 
     pub fn visit_neighbours(&mut self, seed: Seed) {
@@ -114,21 +105,12 @@ impl Planner {
         let aim = *bytes.choose(&aims.flat_map(|aim| std::iter::repeat_n(*aim, aim.plan().1)).collect_vec()).ok()?;
         let (target, _, programs) = aim.plan();
         let mut parents = Vec::new();
-        if settings.feedback && aim != Aim::Corpus {
-            for (seed, batches_left) in
-                self.neighbours.iter_mut().filter(|(seed, _)| seed.target == target).take(PARENTS_PER_BATCH / 2)
-            {
-                *batches_left -= 1;
-                parents.push(seed.derivation.clone());
-            }
-            self.neighbours.retain(|(_, batches_left)| *batches_left > 0);
-            let seeds = self.seeds.iter().filter(|seed| seed.target == target).collect_vec();
-            parents.extend(
-                (parents.len()..PARENTS_PER_BATCH)
-                    .filter_map(|_| bytes.choose(&seeds).ok())
-                    .map(|seed| seed.derivation.clone()),
-            );
+        let fitting = self.neighbours.iter_mut().filter(|(seed, _)| seed.target == target && aim != Aim::Corpus);
+        for (seed, batches_left) in fitting.take(PARENTS_PER_BATCH) {
+            *batches_left -= 1;
+            parents.push(seed.derivation.clone());
         }
+        self.neighbours.retain(|(_, batches_left)| *batches_left > 0);
         Some(Batch {
             seed,
             index,
@@ -138,7 +120,6 @@ impl Planner {
             arch: *bytes.choose(&venue.architectures).ok()?,
             extra_flags: settings.flags.clone(),
             options: Options { swarm: settings.swarm, invalid: true, damping },
-            feedback: settings.feedback,
             parents,
             corpus_file: bytes.choose(&self.corpus).ok().filter(|_| aim == Aim::Corpus).cloned(),
             known: Vec::new(),

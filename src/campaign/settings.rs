@@ -55,8 +55,6 @@ pub struct Settings {
     #[serde(skip)]
     pub minimize: bool,
     #[serde(skip)]
-    pub feedback: bool,
-    #[serde(skip)]
     pub swarm: bool,
     #[serde(skip)]
     pub seed: Option<u64>,
@@ -79,8 +77,7 @@ impl Default for Settings {
             fuzz: true,
             built_in_corpus: true,
             minimize: true,
-            feedback: true,
-            swarm: true,
+            swarm: false,
             seed: None,
         }
     }

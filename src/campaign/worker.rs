@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use itertools::Itertools;
 use parking_lot::Mutex;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::{Job, JobResult, WorkerStatus};
 use crate::compile::gpu::Device;
@@ -35,7 +35,6 @@ pub struct Worker {
 pub(super) struct Memory {
     /// For each signature of the fast path: how often it was seen, and that of the real command if it failed too.
     pub confirmed: FxHashMap<String, (u32, Option<String>)>,
-    pub features: FxHashSet<u32>,
     pub ptx_versions: FxHashMap<Version, String>,
     pub cpu_on_slow_programs: Duration,
     cpu_reported: Duration,

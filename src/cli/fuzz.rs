@@ -50,12 +50,9 @@ pub struct Arguments {
     /// Leave findings unreduced; a later run picks them up
     #[arg(long)]
     no_minimize: bool,
-    /// For benchmarks: mutate nothing that earlier programs showed
+    /// For benchmarks: switch most sections of the grammar off for each program
     #[arg(long, hide_short_help = true)]
-    no_feedback: bool,
-    /// For benchmarks: keep every section of the grammar on
-    #[arg(long, hide_short_help = true)]
-    no_swarm: bool,
+    swarm: bool,
     /// Exit with status 1 if the run finds a bug that the state did not have
     #[arg(long)]
     fail_on_new: bool,
@@ -114,8 +111,7 @@ impl Arguments {
             corpora: self.corpus,
             built_in_corpus: !self.no_corpus,
             minimize: !self.no_minimize,
-            feedback: !self.no_feedback,
-            swarm: !self.no_swarm,
+            swarm: self.swarm,
             seed: self.seed,
             ..Settings::default()
         };

@@ -22,19 +22,13 @@ const INVALID_SHARE: u8 = 6;
 /// How much a section weighs in a category against the core, however many rules it has there.
 const SECTION_WEIGHT: f32 = 6.0;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Options {
-    /// Switch most sections off for each program, so that the rest meet often.
+    /// Switch most sections off for each program. Checked programs always are made so; it finds fewer crashes.
     pub swarm: bool,
     pub invalid: bool,
     /// Factors on the weights of rules.
     pub damping: FxHashMap<RuleKey, f32>,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self { swarm: true, invalid: false, damping: FxHashMap::default() }
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -58,6 +52,8 @@ pub struct Generator<'a> {
 
 impl<'a> Generator<'a> {
     pub fn new(grammar: &'a Grammar, setup: &'a Setup, options: &Options) -> Self {
+        let options =
+            Options { swarm: options.swarm || setup.target.weakest_class() < Class::Valid, ..options.clone() };
         let is_allowed = |rule: &&Rule| {
             rule.attributes.class <= setup.target.weakest_class()
                 && rule.attributes.needs.iter().all(|need| setup.meets(need))
@@ -85,7 +81,7 @@ impl<'a> Generator<'a> {
         };
         let candidates = Candidates::new(rules.iter().map(|rules| rules.iter().map(weighed).collect()).collect());
         let context = setup.target.context().and_then(|tag| grammar.symbols.get(tag)).into_iter().collect();
-        Self { grammar, setup, candidates, context, optional, options: options.clone() }
+        Self { grammar, setup, candidates, context, optional, options }
     }
 
     pub(super) fn variable(&self, name: &str) -> Option<SmolStr> {

@@ -7,6 +7,7 @@ use include_dir::{Dir, include_dir};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::SmolStr;
 
+use super::engine::MAX_DEPTH;
 use super::rule::{Filter, Hole, Piece, Rule, RuleKey, Symbol};
 use super::setup::BUILT_IN_CONTEXTS;
 use crate::compile::read_text;
@@ -192,14 +193,15 @@ impl Grammar {
         let expands =
             |rule: &&Rule| rule.pieces.iter().any(|piece| matches!(piece, Piece::Hole(_, Hole::Expand { .. })));
         let branching: FxHashSet<Symbol> = self.rules.iter().filter(expands).map(|rule| rule.category).collect();
-        loop {
-            let mut changed = false;
+        // Each round reaches one level deeper.
+        for _ in 0..MAX_DEPTH {
+            let (mut changed, below) = (false, least.clone());
             for rule in &mut self.rules {
                 let size = rule.pieces.iter().fold(1u32, |size, piece| match piece {
                     Piece::Hole(_, Hole::Expand { category, repeat, .. }) if branching.contains(category) => {
                         // A statement around a statement must never be among the smallest, or nesting would not end.
                         let nesting = if *category == rule.category { NESTING_SIZE } else { 0 };
-                        size.saturating_add(if *repeat.count.start() > 0 { least[*category as usize] } else { 0 })
+                        size.saturating_add(if *repeat.count.start() > 0 { below[*category as usize] } else { 0 })
                             .saturating_add(nesting)
                     }
                     _ => size,
@@ -214,7 +216,12 @@ impl Grammar {
         }
         match self.rules.iter().find(|rule| rule.size == u32::MAX) {
             Some(rule) => {
-                bail!("{}:{}: {} never ends: each way to expand it recurses", rule.file, rule.line, rule.name)
+                bail!(
+                    "{}:{}: {} never ends: each way to expand it recurses, or nests more than {MAX_DEPTH} deep",
+                    rule.file,
+                    rule.line,
+                    rule.name
+                )
             }
             None => Ok(()),
         }
@@ -224,6 +231,16 @@ impl Grammar {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_rule_that_must_nest_too_deep_is_refused() {
+        let chain = |depth: usize| {
+            let links: String = (0..depth).map(|level| format!("c{level} r => (`c{}`)\n", level + 1)).collect();
+            Grammar::from_files(&[Source::new("my.rules", format!("{links}c{depth} r => x"))])
+        };
+        assert!(chain(MAX_DEPTH).is_ok());
+        assert!(chain(5_000).err().unwrap().to_string().starts_with("my.rules:1: c0.r never ends"));
+    }
 
     #[test]
     fn a_broken_file_is_reported_with_file_line_and_cause() {

@@ -1,4 +1,4 @@
-//! Findings, corpus, queue and counters, in sled.
+//! Findings, queue and counters, in sled.
 
 mod access;
 mod database;

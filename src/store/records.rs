@@ -8,7 +8,7 @@ use strum::{Display, EnumIter, EnumString};
 
 use super::Table;
 use crate::compile::{Case, Failure, Kind, Stage};
-use crate::generate::{Derivation, RuleKey, Target};
+use crate::generate::RuleKey;
 use crate::toolkit::Version;
 use crate::triage::{Analysis, Validity};
 
@@ -25,7 +25,6 @@ pub const SUBMISSIONS: Table<Submission> = Table::new("submission");
 pub const UPLOADS: Table<Case> = Table::new("upload");
 /// Batches handed out whose result has not been counted, with the time.
 pub const OPEN_BATCHES: Table<u64> = Table::new("batch");
-pub const SEEDS: Table<Seed> = Table::new("seed");
 pub const COUNTERS: Table<Counters> = Table::new("counters");
 pub const RULES: Table<RuleStatistics> = Table::new("rules");
 pub const HISTORY: Table<Vec<Sample>> = Table::new("history");
@@ -102,18 +101,10 @@ pub struct Input {
     pub validity: Validity,
 }
 
-/// A derivation that showed something new.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Seed {
-    pub target: Target,
-    pub derivation: Derivation,
-}
-
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Counters {
     pub seed: u64,
     pub next_batch: u64,
-    pub next_seed_slot: u64,
     pub totals: Totals,
 }
 

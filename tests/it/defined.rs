@@ -163,6 +163,7 @@ fn planted_faults_are_detected_blamed_and_reduced_on_a_gpu() {
         Planted { from: r"(setp\.[lg][te]|shr|min|max)\.s(32|64)", to: "$1.u$2", stage: Stage::Cicc };
     let dropped_mask =
         Planted { from: r"and\.b(32|64)\s+(%\w+), (%\w+), \d+;", to: "mov.b$1 $2, $3;", stage: Stage::Ptxas };
+    let host_only = regex::Regex::new("(?s)#ifndef __CUDACC__.*?#endif").unwrap();
     for fault in [flipped_signedness, dropped_mask] {
         let checker = Checker {
             builds: Builds { builder: &fault, ..Builds::new(lab, gpu.arch()) },
@@ -176,7 +177,7 @@ fn planted_faults_are_detected_blamed_and_reduced_on_a_gpu() {
         });
         let analysis = analysis.expect("no program showed the fault");
         let text = &analysis.case.sources[0].text;
-        let host_only = regex::Regex::new("(?s)#ifndef __CUDACC__.*?#endif").unwrap();
+
         let kernel = &*host_only.replace_all(&text[..text.find("#include <stdio.h>").unwrap()], "");
         println!(
             "{}: {} tokens to {} in {} tests{kernel}",

@@ -86,7 +86,7 @@ impl Coordinator {
         grammar: Arc<Grammar>,
         corpus: Vec<CorpusFile>,
     ) -> Result<Self> {
-        let planner = Planner::new(&settings, &toolkits, corpus, store.all(&SEEDS)?)?;
+        let planner = Planner::new(&settings, &toolkits, corpus)?;
         let fresh_seed = u64::from(getrandom::u32().map_err(|error| anyhow::anyhow!("no random numbers: {error}"))?);
         store.change(|changes| {
             let stored = changes.get(&COUNTERS, ONLY)?;

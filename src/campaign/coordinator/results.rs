@@ -4,7 +4,6 @@ use anyhow::Result;
 
 use super::disk::unless_full;
 use super::{Coordinator, Live, SAVE_INTERVAL};
-use crate::campaign::planner::SEEDS_KEPT;
 use crate::campaign::{BatchResult, JobResult, Priority, learning};
 use crate::store::*;
 use crate::triage::Analysis;
@@ -123,13 +122,6 @@ impl Coordinator {
             if let Some(seed) = hit.seed.as_ref().filter(|_| finding.hits == 1 && !hit.is_slow) {
                 live.planner.visit_neighbours(seed.clone());
             }
-        }
-        for seed in &result.seeds {
-            let slot = changes
-                .update(&COUNTERS, ONLY, |counters| counters.next_seed_slot += 1)?
-                .map_or(0, |counters| counters.next_seed_slot);
-            changes.put(&SEEDS, &(slot % SEEDS_KEPT as u64).to_string(), seed)?;
-            live.planner.keep(seed.clone());
         }
         Ok(())
     }
