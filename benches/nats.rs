@@ -17,28 +17,43 @@ use ciccada::generate::Grammar;
 use ciccada::minimize::Observer;
 use support::*;
 
-/// Nothing breaks on these programs, so no minimizing makes two runs differ.
-const HARMLESS_GRAMMAR: [(&str, &str); 2] = [
-    (
-        "quick/quick.rules",
-        "core quick\nprogram quick w=1000 => __global__ void k(int *p) { *p = p[`1..99`] * `1..99`; }\n",
-    ),
-    ("quick/more.rules", "core more\nflags more w=1000 => -std=c++20\n"),
-];
-const SETTINGS: &str = "grammars = ['quick']\naims = ['cuda']\narchitectures = ['8.0']\nniceness = 0\n";
+/// One small kernel under one set of flags, with whatever else is found ignored, so that two runs do the same work.
+const HARMLESS_GRAMMAR: [(&str, &str); 1] = [(
+    "quick/quick.rules",
+    "core quick\nprogram quick w=1000 => __global__ void k(int *p) { *p = p[`1..99`] * `1..99`; }\nflags quick w=1000 => -std=c++20\n",
+)];
+const SETTINGS: &str = "grammars = ['quick']\naims = ['cuda']\narchitectures = ['8.0']\nignore = [':']\n";
 
-/// The growth of a counter each second, between two moments at which it has just grown.
-fn rate(service: &Service, counter: &str, time: Duration) -> f64 {
-    let count = || service.get("/api/status")["lifetime"][counter].as_f64().unwrap();
-    let next_step = || {
-        let before = count();
-        (eventually("progress", || Some(count()).filter(|now| *now > before)), Instant::now())
+/// The growth of the count of programs each second, from when it passes `from` until it passes `to`.
+fn rate(service: &Service, from: f64, to: f64) -> f64 {
+    let passing = |mark: f64| {
+        let count = || service.get("/api/status")["lifetime"]["programs"].as_f64().filter(|count| *count >= mark);
+        (eventually("progress", count), Instant::now())
     };
-    next_step();
-    let (first, started) = next_step();
-    std::thread::sleep(time);
-    let (last, ended) = next_step();
+    let ((first, started), (last, ended)) = (passing(from), passing(to));
     (last - first) / (ended - started).as_secs_f64()
+}
+
+/// One job here and one behind NATS, at the same time and on the same batches.
+fn local_and_remote() {
+    let folders = [(); 2].map(|()| Folder::with(&HARMLESS_GRAMMAR));
+    for folder in &folders {
+        folder.run("fuzz --seed 1 --time 0s").exits(0);
+    }
+    let [here, there] = &folders;
+    let nats = Nats::start(there, "");
+    let services = [
+        Service::start(here, SETTINGS, "--jobs 1"),
+        Service::start(there, SETTINGS, &format!("--jobs 0 --nats {}", nats.url)),
+    ];
+    let _worker = start_worker(there, &format!("--grammar quick --nats {}", nats.url));
+    let [local, remote] = std::thread::scope(|scope| {
+        services
+            .each_ref()
+            .map(|service| scope.spawn(|| rate(service, 200.0, 1600.0)))
+            .map(|thread| thread.join().unwrap())
+    });
+    println!("compiles a second: {local:.1} locally, {remote:.1} through NATS ({:.0}%)", 100.0 * remote / local);
 }
 
 /// Takes as long as a batch, and answers with statistics of a real one's size.
@@ -74,9 +89,8 @@ fn stand_ins(count: usize, time: Duration) -> Result<()> {
         let broker = runtime.block_on(Broker::connect(&connection))?;
         runtime.spawn(work(broker, executor.clone(), status, grammar.fingerprint, stop.clone()));
     }
-    std::thread::sleep(time);
     let (reached, possible) =
-        (rate(&service, "programs", Duration::from_secs(20).max(time * 8)), count as f64 / time.as_secs_f64());
+        (rate(&service, 2.0 * count as f64, 10.0 * count as f64), count as f64 / time.as_secs_f64());
     println!(
         "{count} stand-ins: {reached:.1} batches a second, {:.0}% of what they can do",
         100.0 * reached / possible
@@ -89,14 +103,7 @@ fn stand_ins(count: usize, time: Duration) -> Result<()> {
 fn main() -> Result<()> {
     let mut numbers = std::env::args().filter_map(|word| word.parse::<f64>().ok());
     let Some(count) = numbers.next() else {
-        let (here, there, time) =
-            (Folder::with(&HARMLESS_GRAMMAR), Folder::with(&HARMLESS_GRAMMAR), Duration::from_secs(45));
-        let local = rate(&Service::start(&here, SETTINGS, "--jobs 1"), "compiles", time);
-        let nats = Nats::start(&there, "");
-        let service = Service::start(&there, SETTINGS, &format!("--jobs 0 --nats {}", nats.url));
-        let _worker = start_worker(&there, &format!("--grammar quick --nats {}", nats.url));
-        let remote = rate(&service, "compiles", time);
-        println!("compiles a second: {local:.1} locally, {remote:.1} through NATS ({:.0}%)", 100.0 * remote / local);
+        local_and_remote();
         return Ok(());
     };
     stand_ins(count as usize, Duration::from_secs_f64(numbers.next().unwrap_or(4.0)))

@@ -1,6 +1,6 @@
 //! The fast path beside plain nvcc, on the programs that `ciccada generate` writes.
 //!
-//! Usage: `cargo bench --bench throughput -- [PROGRAMS [SEED]]`
+//! Usage: `cargo bench --bench throughput -- [PROGRAMS [SEED [PROGRAMS_A_BATCH]]]`
 
 use std::time::{Duration, Instant};
 
@@ -17,7 +17,7 @@ fn measured<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, Duration)> {
 
 fn main() -> Result<()> {
     let mut numbers = std::env::args().filter_map(|word| word.parse::<u64>().ok());
-    let (count, seed) = (numbers.next().unwrap_or(500), numbers.next().unwrap_or(1));
+    let [count, seed, batch] = [500, 1, Sampler::RUN].map(|default| numbers.next().unwrap_or(default));
     let (grammar, fast, runner) =
         (Grammar::load(&[])?, FastPath::new(ciccada::toolkit::find(None)?), Runner::default());
     let (toolkit, architectures) = (fast.toolkit.version, fast.toolkit.targets()?);
@@ -25,7 +25,10 @@ fn main() -> Result<()> {
         Sampler { grammar: &grammar, target: Target::Cuda, toolkit, architectures, ptx_version: String::new(), seed };
 
     let started = Instant::now();
-    let programs: Vec<_> = (0..count).map(|index| sampler.program(index)).try_collect()?;
+    let program = |index: u64| {
+        sampler.setup(index / batch).and_then(|setup| Ok((setup.clone(), sampler.program_in(&setup, index)?)))
+    };
+    let programs: Vec<_> = (0..count).map(program).try_collect()?;
     let generating = started.elapsed();
     let (quick, fast_time) = measured(|| {
         let verdicts: Result<Vec<_>> = programs

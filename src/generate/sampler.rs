@@ -16,7 +16,7 @@ pub struct Sampler<'a> {
 }
 
 impl Sampler<'_> {
-    /// This many programs in a row share their flags, as those of a campaign's batch do.
+    /// This many programs in a row share their flags, so that they can share a prelude.
     pub const RUN: u64 = 50;
 
     pub fn program(&self, index: u64) -> Result<(Setup, Program)> {
