@@ -95,6 +95,14 @@ pub struct Failure {
     pub phase: Option<Phase>,
 }
 
+impl Failure {
+    /// Offsets differ between releases and back ends, so on a reduced case the same stage failing with
+    /// the same symptom counts as the same bug.
+    pub fn resembles(&self, other: &Self) -> bool {
+        self.id == other.id || (self.stage, self.kind, &self.symptom) == (other.stage, other.kind, &other.symptom)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
     Pass,
@@ -112,13 +120,8 @@ impl Verdict {
         self.failure().is_some_and(|found| found.id == failure.id)
     }
 
-    /// Offsets differ between releases and back ends, so on a reduced case the same stage failing with
-    /// the same symptom counts as the same bug.
     pub fn resembles(&self, failure: &Failure) -> bool {
-        let is_alike = |found: &Failure| {
-            (found.stage, found.kind, &found.symptom) == (failure.stage, failure.kind, &failure.symptom)
-        };
-        self.is(failure) || self.failure().is_some_and(is_alike)
+        self.failure().is_some_and(|found| found.resembles(failure))
     }
 
     pub fn name(&self) -> &'static str {

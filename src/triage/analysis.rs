@@ -93,7 +93,7 @@ pub struct Analysis {
     pub trials: Vec<Trial>,
     pub matrix: Vec<Cell>,
     pub control: Option<Control>,
-    /// The ids that this bug has on other releases and architectures.
+    /// The ids that this bug has on other releases and architectures, or where its site wanders.
     pub aliases: Vec<String>,
     /// From `--good` or `--good-args`: the least change to what works that makes it fail.
     pub difference: Option<String>,

@@ -142,7 +142,7 @@ impl Lab<'_> {
                 .filter(|found| outcome == Outcome::Same && found.id != failure.id);
             Ok((Cell { outcome, ..cell.clone() }, alias.map(|found| found.id.clone())))
         })?;
-        analysis.aliases = results.iter().filter_map(|(_, alias)| alias.clone()).unique().collect();
+        analysis.aliases.extend(results.iter().filter_map(|(_, alias)| alias.clone()).unique());
         analysis.matrix = results.into_iter().map(|(cell, _)| cell).collect();
         let same_release = || {
             analysis

@@ -81,6 +81,7 @@ struct Reduction {
     is_complete: bool,
     oracle_calls: u64,
     others: Vec<Case>,
+    aliases: Vec<String>,
 }
 
 impl Lab<'_> {
@@ -153,6 +154,7 @@ impl Lab<'_> {
                         (reduction.is_complete, prepared.original_tokens);
                     (analysis.oracle_calls, analysis.seconds, analysis.rate, analysis.ptx) =
                         (oracle_calls, started.elapsed().as_secs_f64(), rate, ptx);
+                    analysis.aliases = reduction.aliases;
                     return Ok(Shrunk { analysis, others, limits: oracle_limits });
                 }
                 Err(cpu) => outlasted = cpu,
@@ -202,11 +204,13 @@ impl Lab<'_> {
             self.survived(reducer.anonymize())?;
             sources = reducer.sources();
         }
+        let (others, aliases) = oracle.other_failures();
         Ok(Reduction {
             case: Case { sources, recipe: oracle.recipe.clone() },
             is_complete,
             oracle_calls,
-            others: oracle.other_failures(),
+            others,
+            aliases,
         })
     }
 

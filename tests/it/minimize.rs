@@ -53,6 +53,14 @@ fn a_functor_is_freed_from_its_library_and_ptxas_gets_its_own_input() {
 }
 
 #[test]
+fn a_crash_whose_site_wanders_stays_one_finding() {
+    let (case, folder) = (Case::named("minimize/wandering-site"), Folder::with(&[]));
+    case.run(&["minimize", "--no-matrix", "--out", folder.path().to_str().unwrap()]).exits(0);
+    assert!(folder.json("report.json")["analysis"]["aliases"].as_array().unwrap().len() >= 5);
+    assert!(!folder.path().join("other").exists());
+}
+
+#[test]
 fn a_trigger_inside_a_library_is_found() {
     minimized("minimize/library-only");
 }

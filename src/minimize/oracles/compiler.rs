@@ -1,6 +1,7 @@
 //! Whether a candidate fails in the same way, by the cheapest compile that can tell.
 
 use anyhow::Result;
+use itertools::{Either, Itertools};
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -17,6 +18,9 @@ const UNDEFINED_BEHAVIOUR: [u32; 8] = [39, 117, 175, 179, 549, 836, 940, 1056];
 
 /// Its warnings for what C++ forbids: a missing type or `;`, an inline function that is never defined.
 const TOLERATED_ERRORS: [u32; 6] = [65, 77, 114, 260, 821, 837];
+
+/// A reduction that meets the same symptom at this many other places has met one bug.
+const WANDERING_SITES: usize = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Backend {
@@ -44,8 +48,8 @@ pub struct CompilerOracle<'a> {
     host_complaints: Option<(Scrutiny, FxHashSet<String>)>,
     /// The warnings that the input already had.
     known_warnings: FxHashSet<u32>,
-    /// The smallest case seen for each other failure.
-    others: Mutex<FxHashMap<String, Case>>,
+    /// The smallest case seen for each other failure, and whether that has the same symptom.
+    others: Mutex<FxHashMap<String, (Case, bool)>>,
 }
 
 impl<'a> CompilerOracle<'a> {
@@ -97,8 +101,15 @@ impl<'a> CompilerOracle<'a> {
         })
     }
 
-    pub fn other_failures(&self) -> Vec<Case> {
-        self.others.lock().values().cloned().collect()
+    /// The cases of other bugs, and other signatures of this one. A compiler that has spoilt its own
+    /// data crashes wherever it next reads it, which moves with every edit.
+    pub fn other_failures(&self) -> (Vec<Case>, Vec<String>) {
+        let others = self.others.lock();
+        let wanders = others.values().filter(|(_, is_alike)| *is_alike).count() >= WANDERING_SITES;
+        others.iter().partition_map(|(id, (case, is_alike))| match wanders && *is_alike {
+            true => Either::Right(id.clone()),
+            false => Either::Left(case.clone()),
+        })
     }
 
     fn case(recipe: &Recipe, sources: &[Source]) -> Case {
@@ -209,8 +220,8 @@ impl<'a> CompilerOracle<'a> {
     fn note_other(&self, found: &Failure, case: &Case) {
         if !found.kind.is_exhaustion() && found.stage != Stage::Program {
             let mut others = self.others.lock();
-            if others.get(&found.id).is_none_or(|kept| kept.bytes() > case.bytes()) {
-                others.insert(found.id.clone(), case.clone());
+            if others.get(&found.id).is_none_or(|(kept, _)| kept.bytes() > case.bytes()) {
+                others.insert(found.id.clone(), (case.clone(), found.resembles(self.failure)));
             }
         }
     }

@@ -1,0 +1,2 @@
+__device__ int a;
+__device__ __int128 b = (long) &a;

@@ -1,0 +1,8 @@
+// flags: -std=c++20
+void f() {
+  requires {
+    ({
+      int a;
+    });
+  };
+}

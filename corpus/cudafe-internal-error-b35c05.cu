@@ -1,0 +1,8 @@
+struct A {
+  int a;
+  int b[2];
+};
+void f(A c) {
+  auto [d, e] = c;
+  [e] {};
+}

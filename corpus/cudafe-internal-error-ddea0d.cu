@@ -1,0 +1,9 @@
+template <int> struct A {
+  int a = [*this] {
+    int {
+      [&] {
+        a;
+      }
+    };
+  };
+};

@@ -1,0 +1,3 @@
+template <class> void f() {
+  0[([] {})];
+}

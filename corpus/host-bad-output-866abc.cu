@@ -1,0 +1,2 @@
+struct s_11é {};
+__global__ void k(s_11é) {}

@@ -1,0 +1,1 @@
+enum class A : __int128 {B = 2};

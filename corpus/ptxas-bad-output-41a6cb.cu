@@ -1,0 +1,2 @@
+__constant__ int a[4];
+__device__ auto b = a - 1;
