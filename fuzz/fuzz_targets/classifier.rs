@@ -25,7 +25,15 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let stack: Vec<Frame> = text.bytes().rev().take(text.len() % 12).map(frame).collect();
     for (tool, end) in TOOLS.iter().zip(ENDS.iter().cycle().skip(text.len() % ENDS.len())) {
         let (argv, samples) = (vec!["a.cudafe1.cpp".into()], vec![stack.clone(); 2]);
-        let death = Death { tool: (*tool).into(), argv, end: *end, stack: stack.clone(), was_signalled: true, in_main_thread: true, samples };
+        let death = Death {
+            tool: (*tool).into(),
+            argv,
+            end: *end,
+            stack: stack.clone(),
+            was_signalled: true,
+            in_main_thread: true,
+            samples,
+        };
         let outcome = Outcome { status: 1, output: text.into(), deaths: vec![death], cpu: Default::default() };
         if let Some(failure) = classify(&outcome, &Files(text)).ok().as_ref().and_then(|verdict| verdict.failure()) {
             assert!(failure.id.len() == 12 && !failure.title.contains('\n'));

@@ -13,7 +13,14 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         Err(error) => return assert!(error.to_string().starts_with("a.rules:"), "{error:#}"),
     };
     let (flags, headers, ptx_version) = Default::default();
-    let setup = Setup { target: Target::Cuda, toolkit: PINNED, arch: Arch { number: 90, suffix: None }, flags, headers, ptx_version };
+    let setup = Setup {
+        target: Target::Cuda,
+        toolkit: PINNED,
+        arch: Arch { number: 90, suffix: None },
+        flags,
+        headers,
+        ptx_version,
+    };
     let (generator, bytes) = (Generator::new(&grammar, &setup, &Options::default()), seeded_bytes(0, 0));
     let mut bytes = Unstructured::new(&bytes);
     if let Ok(program) = generator.generate(&mut bytes)
