@@ -6,23 +6,22 @@
 #[path = "../tests/it/support/mod.rs"]
 mod support;
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
-use ciccada::campaign::remote::{Broker, Connection, Executor, work};
-use ciccada::campaign::{BatchResult, Job, JobResult, WorkerStatus};
-use ciccada::compile::Stop;
-use ciccada::generate::Grammar;
-use ciccada::minimize::Observer;
+use ciccada::campaign::{BatchResult, JobResult};
+use itertools::Itertools;
 use support::*;
 
-/// One small kernel under one set of flags, with whatever else is found ignored, so that two runs do the same work.
-const HARMLESS_GRAMMAR: [(&str, &str); 1] = [(
-    "quick/quick.rules",
-    "core quick\nprogram quick w=1000 => __global__ void k(int *p) { *p = p[`1..99`] * `1..99`; }\nflags quick w=1000 => -std=c++20\n",
-)];
-const SETTINGS: &str = "grammars = ['quick']\naims = ['cuda']\narchitectures = ['8.0']\nignore = [':']\n";
+const SETTINGS: &str = "grammars = ['quick']\naims = ['cuda']\narchitectures = ['8.0']\n";
+const JOBS: usize = 2;
+
+/// Small kernels that crowd out every other program. A finding would add mutants to the batches that are planned
+/// next, and those are not the same ones on both sides, since remote batches are planned ahead.
+fn harmless_grammar() -> String {
+    let kernel =
+        |number| format!("program k{number} w=1000 => __global__ void k(int *p) {{ *p = p[`1..99`] * {number}; }}\n");
+    format!("core quick\nflags quick w=1000 => -std=c++20\n{}", (0..500).map(kernel).join(""))
+}
 
 /// The growth of the count of programs each second, from when it passes `from` until it passes `to`.
 fn rate(service: &Service, from: f64, to: f64) -> f64 {
@@ -34,60 +33,31 @@ fn rate(service: &Service, from: f64, to: f64) -> f64 {
     (last - first) / (ended - started).as_secs_f64()
 }
 
-/// One job here and one behind NATS, at the same time and on the same batches.
-fn local_and_remote() {
-    let folders = [(); 2].map(|()| Folder::with(&HARMLESS_GRAMMAR));
-    for folder in &folders {
-        folder.run("fuzz --seed 1 --time 0s").exits(0);
-    }
-    let [here, there] = &folders;
-    let nats = Nats::start(there, "");
-    let services = [
-        Service::start(here, SETTINGS, "--jobs 1"),
-        Service::start(there, SETTINGS, &format!("--jobs 0 --nats {}", nats.url)),
-    ];
-    let _worker = start_worker(there, &format!("--grammar quick --nats {}", nats.url));
-    let [local, remote] = std::thread::scope(|scope| {
-        services
-            .each_ref()
-            .map(|service| scope.spawn(|| rate(service, 200.0, 1600.0)))
-            .map(|thread| thread.join().unwrap())
-    });
-    println!("compiles a second: {local:.1} locally, {remote:.1} through NATS ({:.0}%)", 100.0 * remote / local);
+fn compiles_a_second(seed: u64, is_remote: bool) -> f64 {
+    let folder = Folder::with(&[("quick/quick.rules", &harmless_grammar())]);
+    folder.run(&format!("fuzz --seed {seed} --time 0s")).exits(0);
+    let nats = is_remote.then(|| Nats::start(&folder, ""));
+    let options = nats.as_ref().map_or(format!("--jobs {JOBS}"), |nats| format!("--jobs 0 --nats {}", nats.url));
+    let service = Service::start(&folder, SETTINGS, &options);
+    let worker = |nats: &Nats| start_worker(&folder, &format!("--grammar quick --nats {}", nats.url));
+    let _workers = nats.iter().flat_map(|nats| [nats; JOBS]).map(worker).collect_vec();
+    rate(&service, 400.0, 4000.0)
 }
 
-/// Takes as long as a batch, and answers with statistics of a real one's size.
-struct StandIn {
-    time: Duration,
-    rules: Vec<(u32, u64, u64)>,
-}
-
-impl Executor for StandIn {
-    fn run(&self, _: &Job, _: &Stop, _: &dyn Observer) -> Result<(JobResult, f64)> {
-        std::thread::sleep(self.time);
-        let mut result = BatchResult { rules: self.rules.clone(), ..BatchResult::default() };
-        result.totals.programs = 1;
-        Ok((JobResult::Fuzzed(result), 0.0))
-    }
-}
-
-fn stand_ins(count: usize, time: Duration) -> Result<()> {
-    let (folder, grammar, stop) = (Folder::with(&[]), Grammar::load(&[])?, Stop::default());
+fn stand_ins(count: usize, time: Duration) {
+    let folder = Folder::with(&[]);
     let nats = Nats::start(&folder, "");
     let service = Service::start(&folder, "niceness = 0", &format!("--jobs 0 --nats {}", nats.url));
-    let executor =
-        Arc::new(StandIn { time, rules: grammar.rules.iter().step_by(2).map(|rule| (rule.key, 9, 0)).collect() });
-    let connection =
-        Connection { nats: Some(nats.url.clone()), nats_creds: None, nats_ca: None, nats_identity: Vec::new() };
-    let (runtime, version) = (
-        tokio::runtime::Builder::new_multi_thread().max_blocking_threads(count + 8).enable_all().build()?,
-        toolkit("13.5").version,
-    );
-    for number in 0..count {
-        let status =
-            WorkerStatus { name: format!("stand-in-{number}"), slots: 1, toolkits: vec![version], has_gpu: false };
-        let broker = runtime.block_on(Broker::connect(&connection))?;
-        runtime.spawn(work(broker, executor.clone(), status, grammar.fingerprint, stop.clone()));
+    let mut workers = StandIns::new(&nats);
+    // Statistics of a real batch's size.
+    let rules = workers.grammar.rules.iter().step_by(2).map(|rule| (rule.key, 9, 0)).collect_vec();
+    for rules in vec![rules; count] {
+        workers.add("13.5", move |_| {
+            std::thread::sleep(time);
+            let mut result = BatchResult { rules: rules.clone(), ..BatchResult::default() };
+            result.totals.programs = 1;
+            Ok(JobResult::Fuzzed(result))
+        });
     }
     let (reached, possible) =
         (rate(&service, 2.0 * count as f64, 10.0 * count as f64), count as f64 / time.as_secs_f64());
@@ -95,16 +65,18 @@ fn stand_ins(count: usize, time: Duration) -> Result<()> {
         "{count} stand-ins: {reached:.1} batches a second, {:.0}% of what they can do",
         100.0 * reached / possible
     );
-    stop.request();
-    runtime.shutdown_background();
-    Ok(())
 }
 
-fn main() -> Result<()> {
+fn main() {
     let mut numbers = std::env::args().filter_map(|word| word.parse::<f64>().ok());
-    let Some(count) = numbers.next() else {
-        local_and_remote();
-        return Ok(());
-    };
-    stand_ins(count as usize, Duration::from_secs_f64(numbers.next().unwrap_or(4.0)))
+    if let Some(count) = numbers.next() {
+        return stand_ins(count as usize, Duration::from_secs_f64(numbers.next().unwrap_or(4.0)));
+    }
+    for seed in 1..=3 {
+        let [local, remote] = [false, true].map(|is_remote| compiles_a_second(seed, is_remote));
+        println!(
+            "seed {seed}: {local:.1} compiles a second locally, {remote:.1} through NATS ({:.0}%)",
+            100.0 * remote / local
+        );
+    }
 }

@@ -1,5 +1,7 @@
 //! The work that a coordinator hands out, and what comes back.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use crate::compile::Case;
@@ -25,7 +27,7 @@ impl Priority {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Job {
-    Submission { id: String, toolkit: Version, case: Case },
+    Submission { id: String, toolkit: Version, case: Case, time: Duration },
     Minimize { id: String, input: Input },
     Fuzz(Box<Batch>),
 }

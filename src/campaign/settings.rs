@@ -43,6 +43,9 @@ pub struct Settings {
     pub niceness: i32,
     /// For the state folder. Fuzzing pauses at it.
     pub disk_budget: ByteSize,
+    /// A submission that takes longer gets no report.
+    #[serde(deserialize_with = "duration")]
+    pub submission_time: Duration,
     /// Ids, or parts of titles, of bugs to count but not to announce or minimize.
     pub ignore: Vec<String>,
     pub grammars: Vec<PathBuf>,
@@ -70,6 +73,7 @@ impl Default for Settings {
             jobs: std::thread::available_parallelism().map_or(1, usize::from),
             niceness: 10,
             disk_budget: ByteSize::gib(2),
+            submission_time: Duration::from_secs(30 * 60),
             ignore: Vec::new(),
             grammars: Vec::new(),
             corpora: Vec::new(),
@@ -107,6 +111,10 @@ impl Settings {
         );
         Ok(settings)
     }
+}
+
+fn duration<'de, D: serde::Deserializer<'de>>(text: D) -> Result<Duration, D::Error> {
+    parse_duration(&String::deserialize(text)?).map_err(serde::de::Error::custom)
 }
 
 /// `90`, `90s`, `1.5h`, `2 min`, `1h30m` or `1:30:00`.

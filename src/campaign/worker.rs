@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -17,11 +17,10 @@ use crate::store::{Input, SubmissionOutcome};
 use crate::toolkit::{Toolkit, Version};
 use crate::triage::{Analysis, Lab, Validity};
 
-/// For reducing one finding, and one submission. What is reached by then is reported.
+/// For reducing one finding. What is reached by then is reported.
 const FINDING_TIME: Duration = Duration::from_secs(4 * 60);
-pub const SUBMISSION_TIME: Duration = Duration::from_secs(20 * 60);
-/// Confirming and the matrix come on top; a submission that outlasts even this gets no report.
-const SUBMISSION_HARD_LIMIT: Duration = Duration::from_secs(30 * 60);
+/// The same for a submission, as a share of its time. The rest is for confirming the result, and for the matrix.
+const REDUCING_SHARE: f64 = 2.0 / 3.0;
 
 pub struct Worker {
     pub grammar: Arc<Grammar>,
@@ -44,7 +43,7 @@ impl Worker {
     pub fn new(grammar: Arc<Grammar>, toolkits: &[Toolkit], device: Option<Arc<dyn Device>>, slots: usize) -> Self {
         Self {
             grammar,
-            toolkits: toolkits.iter().cloned().map(FastPath::new).map(Arc::new).collect(),
+            toolkits: toolkits.iter().map(|toolkit| Arc::new(FastPath::for_jobs(toolkit.clone(), slots))).collect(),
             device,
             slots,
             memory: Mutex::default(),
@@ -74,10 +73,6 @@ impl Worker {
         match result {
             Ok(Ok(result)) => Ok(result),
             Ok(Err(error)) if stop.is_requested() || error.is::<DiskFull>() => Err(error),
-            Ok(Err(error)) if error.is::<Interrupted>() => Ok(JobResult::Failed(format!(
-                "it took more than {}",
-                humantime::format_duration(SUBMISSION_HARD_LIMIT)
-            ))),
             Ok(Err(error)) => Ok(JobResult::Failed(format!("{error:#}"))),
             Err(_) => Ok(JobResult::Failed("ciccada itself failed on it".into())),
         }
@@ -94,23 +89,25 @@ impl Worker {
         match job {
             Job::Fuzz(batch) => self.fuzz(lab, batch).map(JobResult::Fuzzed),
             Job::Minimize { id, input } => minimize(lab, id, input, observer),
-            Job::Submission { case, .. } => {
+            Job::Submission { case, time, .. } => {
                 let toolkits = self.toolkits.iter().map(|fast| fast.toolkit.clone()).collect_vec();
                 let confinement = Some(Arc::new(Confinement::new(&toolkits)?));
-                let runner =
-                    Runner { stop: stop.within(Some(SUBMISSION_HARD_LIMIT)), confinement, ..Runner::default() };
+                let runner = Runner { stop: stop.within(Some(*time)), confinement, ..Runner::default() };
+                let budget = Stop::default().within(Some(time.mul_f64(REDUCING_SHARE)));
                 // Caches of its own, so that nothing of one user's file outlives the job.
                 let matrix = toolkits.into_iter().map(FastPath::new).map(Arc::new).collect_vec();
-                submission(
-                    Lab {
-                        fast: &FastPath::new(fast.toolkit.clone()),
-                        matrix: &matrix,
-                        runner: &runner,
-                        jobs: self.slots,
-                    },
+                let fast = &FastPath::new(fast.toolkit.clone());
+                match submission(
+                    Lab { fast, matrix: &matrix, runner: &runner, jobs: self.slots },
                     case,
+                    &budget,
                     observer,
-                )
+                ) {
+                    Err(error) if error.is::<Interrupted>() => {
+                        bail!("it took more than {}, the service's limit", humantime::format_duration(*time))
+                    }
+                    result => result,
+                }
             }
         }
     }
@@ -130,7 +127,7 @@ fn minimize(lab: Lab, id: &str, input: &Input, observer: &dyn Observer) -> Resul
     Ok(JobResult::Minimized { analysis: Box::new(shrunk.analysis), others })
 }
 
-fn submission(lab: Lab, case: &Case, observer: &dyn Observer) -> Result<JobResult> {
+fn submission(lab: Lab, case: &Case, budget: &Stop, observer: &dyn Observer) -> Result<JobResult> {
     let workspace = Workspace::new()?;
     workspace.write_all(&case.sources)?;
     let confirmed = match lab.reproduce(&case.recipe, workspace.path(), true)? {
@@ -145,12 +142,11 @@ fn submission(lab: Lab, case: &Case, observer: &dyn Observer) -> Result<JobResul
             return Ok(JobResult::Submission { outcome: SubmissionOutcome::NoReport(reason), others: Vec::new() });
         }
     };
-    let budget = Stop::default().within(Some(SUBMISSION_TIME));
     let shrunk =
-        lab.shrink(&lab.prepare(&case.recipe, workspace.path(), confirmed, Validity::Unknown)?, &budget, observer)?;
+        lab.shrink(&lab.prepare(&case.recipe, workspace.path(), confirmed, Validity::Unknown)?, budget, observer)?;
     // Findings are for all to see, so only reduced and renamed text becomes one.
     let mut others: Vec<Analysis> =
-        lab.confirm_others(&shrunk, |lab, case, confirmed| lab.shrink_briefly(&case, confirmed, &budget))?;
+        lab.confirm_others(&shrunk, |lab, case, confirmed| lab.shrink_briefly(&case, confirmed, budget))?;
     others.retain(|other| other.is_minimized);
     Ok(JobResult::Submission { outcome: SubmissionOutcome::Report(Box::new(shrunk.analysis)), others })
 }

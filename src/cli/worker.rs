@@ -23,6 +23,9 @@ pub struct Arguments {
     toolkit: Vec<String>,
     #[command(flatten)]
     jobs: JobsOption,
+    /// How far it gives way to other processes, from 0 to 19
+    #[arg(long, value_name = "N", default_value_t = Settings::default().niceness, value_parser = clap::value_parser!(i32).range(0..=19))]
+    niceness: i32,
     /// The folders of .rules files that the service has
     #[arg(long, value_name = "DIR")]
     grammar: Vec<PathBuf>,
@@ -33,7 +36,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<ExitCode> {
-        lower_priority(Settings::default().niceness);
+        lower_priority(self.niceness);
         let runtime = tokio::runtime::Runtime::new()?;
         let (broker, own_gpu) = (runtime.block_on(Broker::connect(&self.nats))?, local_gpu());
         if self.gpu_only {

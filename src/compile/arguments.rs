@@ -220,6 +220,11 @@ impl Arguments {
         Self(arguments)
     }
 
+    /// With the host compiler that `NVCC_CCBIN` names, unless an option names one. Older releases do not read the variable.
+    pub(super) fn with_default_host(&self, variable: Option<&str>) -> Self {
+        self.with(variable.filter(|host| !host.is_empty() && !self.has("-ccbin")).map(|host| format!("-ccbin={host}")))
+    }
+
     /// The same compile, stopping elsewhere.
     pub fn with_mode(&self, mode: &str) -> Self {
         let kept = self.without(|argument| argument.is_mode() || ["-o", "-shared"].contains(&argument.name.as_str()));

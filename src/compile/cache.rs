@@ -9,7 +9,7 @@ use lru::LruCache;
 use parking_lot::Mutex;
 
 pub fn lru<K: Hash + Eq, V>(capacity: usize) -> LruCache<K, V> {
-    LruCache::new(NonZeroUsize::new(capacity).unwrap_or(NonZeroUsize::MIN))
+    LruCache::sparse(NonZeroUsize::new(capacity).unwrap_or(NonZeroUsize::MIN))
 }
 
 /// Makes each value once, while threads that want other values go on.

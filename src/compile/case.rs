@@ -36,6 +36,11 @@ impl Recipe {
         recipe.steps.retain(|step| step.0.iter().any(|argument| argument.is_input()));
         recipe
     }
+
+    /// With these sources, which may be fewer than it names.
+    pub fn case(&self, sources: Vec<Source>) -> Case {
+        Case { recipe: self.restricted_to(&sources), sources }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -53,10 +58,6 @@ impl Case {
 
     pub fn with_recipe(&self, recipe: Recipe) -> Self {
         Self { sources: self.sources.clone(), recipe }
-    }
-
-    pub fn with_sources(&self, sources: Vec<Source>) -> Self {
-        Self { recipe: self.recipe.restricted_to(&sources), sources }
     }
 
     pub fn map_arguments(&self, change: impl Fn(&Arguments) -> Arguments) -> Self {

@@ -145,8 +145,7 @@ fn nvcc_arguments(prefix: &[String], words: &[String], cwd: &Path) -> Result<Arg
     };
     let words = [variable("NVCC_PREPEND_FLAGS"), words.to_vec(), variable("NVCC_APPEND_FLAGS")].concat();
     let arguments = with_options_files(Arguments::parse(words), cwd, 0)?;
-    let host = assigned("NVCC_CCBIN").filter(|_| !arguments.has("-ccbin")).map(|host| format!("-ccbin={host}"));
-    Ok(without_side_effects(&arguments.with(host)))
+    Ok(without_side_effects(&arguments.with_default_host(assigned("NVCC_CCBIN"))))
 }
 
 fn without_side_effects(arguments: &Arguments) -> Arguments {

@@ -71,10 +71,8 @@ impl Driver<'_> {
     }
 
     fn nvcc(self, arguments: &Arguments) -> Vec<String> {
-        // Older releases do not read the variable themselves.
-        let host = std::env::var("NVCC_CCBIN").ok().filter(|host| !host.is_empty() && !arguments.has("-ccbin"));
-        let nvcc = self.toolkit.nvcc.to_string_lossy().into_owned();
-        [nvcc].into_iter().chain(host.map(|host| format!("-ccbin={host}"))).chain(arguments.words()).collect()
+        let arguments = arguments.with_default_host(std::env::var("NVCC_CCBIN").ok().as_deref());
+        [self.toolkit.nvcc.to_string_lossy().into_owned()].into_iter().chain(arguments.words()).collect()
     }
 
     /// With intermediate files named relative to the folder that it runs in.

@@ -43,14 +43,20 @@ pub struct FastPath {
 }
 
 impl FastPath {
+    /// For one job, on however many threads.
     pub fn new(toolkit: Toolkit) -> Self {
+        Self::for_jobs(toolkit, 1)
+    }
+
+    /// For so many jobs at once, each under flags of its own.
+    pub fn for_jobs(toolkit: Toolkit, jobs: usize) -> Self {
         // One holds some 10 MB and serves one set of flags, which seldom comes again.
         const PRELUDES_A_JOB: usize = 4;
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        const SPARE_PRELUDES: usize = 8;
         Self {
             toolkit,
             plans: Cache::new(256),
-            preludes: Cache::new(PRELUDES_A_JOB * cores.max(4)),
+            preludes: Cache::new(PRELUDES_A_JOB * jobs + SPARE_PRELUDES),
             host_compiler: Cache::new(1),
             assembled: Mutex::new(lru(512)),
         }

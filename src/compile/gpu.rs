@@ -133,13 +133,27 @@ struct Cuda {
     buffers: [u64; 2],
 }
 
+#[derive(Debug)]
+struct CallFailed {
+    function: &'static str,
+    status: c_int,
+}
+
+impl std::fmt::Display for CallFailed {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "{} gives CUDA error {}", self.function, self.status)
+    }
+}
+
+impl std::error::Error for CallFailed {}
+
 /// Calls a function of the driver API, whose parameter types are given with the arguments.
 macro_rules! call {
     ($library:expr, $name:literal $(, $argument:expr => $type:ty)*) => {
         // SAFETY: the types are those that cuda.h declares, and each pointer is to a live local.
         unsafe { $library.get::<unsafe extern "C" fn($($type),*) -> c_int>($name).map(|function| function($($argument),*)) }
             .map_err(anyhow::Error::from)
-            .and_then(|status| if status == 0 { Ok(()) } else { Err(anyhow!("{} gives CUDA error {status}", $name)) })
+            .and_then(|status| if status == 0 { Ok(()) } else { Err(CallFailed { function: $name, status }.into()) })
     };
 }
 
@@ -180,7 +194,9 @@ impl Cuda {
         call!(library, "cuLaunchKernel", kernel => Handle, 1 => u32, 1 => u32, 1 => u32, THREADS as u32 => u32, 1 => u32, 1 => u32,
             0 => u32, none => Handle, parameters.as_mut_ptr() => *mut *mut u64, none => Handle)?;
         match call!(library, "cuCtxSynchronize") {
-            Err(fault) if KERNEL_FAULTS.iter().any(|code| fault.to_string().ends_with(&format!(" {code}"))) => {
+            Err(fault)
+                if fault.downcast_ref().is_some_and(|CallFailed { status, .. }| KERNEL_FAULTS.contains(status)) =>
+            {
                 return Ok(Err(fault.to_string()));
             }
             synchronized => synchronized?,

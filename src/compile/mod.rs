@@ -26,6 +26,7 @@ mod text;
 mod verdict;
 
 pub use arguments::{Argument, Arguments};
+pub use cache::lru;
 pub use case::{Case, Recipe};
 pub use classify::{Evidence, classify};
 pub use command::UserCommand;

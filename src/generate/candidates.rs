@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use lru::LruCache;
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
 
 use super::rule::{Class, Filter, Rule, Symbol};
+use crate::compile::lru;
 
-/// Past this, all answers are forgotten, which bounds memory.
 const MOST_KEPT: usize = 20_000;
 
 #[derive(PartialEq, Eq, Hash)]
@@ -30,24 +30,20 @@ pub(super) struct Candidate<'a> {
 pub(super) struct Candidates<'a> {
     /// Those that the setup allows, by category.
     pub all: Vec<Vec<Candidate<'a>>>,
-    answers: Mutex<FxHashMap<Question<'a>, Arc<[Candidate<'a>]>>>,
+    answers: Mutex<LruCache<Question<'a>, Arc<[Candidate<'a>]>>>,
 }
 
 impl<'a> Candidates<'a> {
     pub fn new(all: Vec<Vec<Candidate<'a>>>) -> Self {
-        Self { all, answers: Mutex::default() }
+        Self { all, answers: Mutex::new(lru(MOST_KEPT)) }
     }
 
     pub fn fitting(&self, question: Question<'a>) -> Arc<[Candidate<'a>]> {
-        let mut answers = self.answers.lock();
-        if answers.len() >= MOST_KEPT {
-            answers.clear();
-        }
         let answer = |question: &Question| {
             let of_category = self.all[question.category as usize].iter();
             of_category.filter(|candidate| question.is_met_by(candidate.rule)).copied().collect()
         };
-        answers.entry(question).or_insert_with_key(answer).clone()
+        self.answers.lock().get_or_insert_with_key(question, answer).clone()
     }
 }
 

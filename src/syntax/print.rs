@@ -211,4 +211,14 @@ mod tests {
         }
         ");
     }
+
+    #[test]
+    fn a_class_is_a_block_even_without_a_semicolon_in_it() {
+        insta::assert_snapshot!(print(&lex_cpp("struct A{void f(){}};A a[]={{}};"), Language::Cpp), @r"
+        struct A {
+          void f() {}
+        };
+        A a[] = {{}};
+        ");
+    }
 }

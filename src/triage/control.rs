@@ -32,7 +32,7 @@ impl Lab<'_> {
             .take(if failure.kind.is_exhaustion() { MOST_SLOW_NEIGHBOURS } else { MOST_NEIGHBOURS })
             .collect_vec();
         let by_source = parallel_find(self.jobs, &nearest, |sources| {
-            let near = case.with_sources(sources.clone());
+            let near = case.recipe.case(sources.clone());
             let passes =
                 self.fast.compile(self.runner, &near, &Extent { first_error_only: true, ..Extent::default() })?.verdict
                     == Verdict::Pass

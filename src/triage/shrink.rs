@@ -44,9 +44,7 @@ impl Prepared {
     }
 
     fn case(&self) -> Case {
-        let sources =
-            print_files(&self.tokens, Layout::Readable).into_iter().map(|file| file.source).collect::<Vec<_>>();
-        Case { recipe: self.recipe.restricted_to(&sources), sources }
+        self.recipe.case(print_files(&self.tokens, Layout::Readable).into_iter().map(|file| file.source).collect())
     }
 }
 

@@ -4,7 +4,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::Lab;
-use crate::compile::{Case, Recipe, Stage, Verdict};
+use crate::compile::{Recipe, Stage, Verdict};
 use crate::minimize::{CompilerOracle, parallel_find, parallel_map};
 use crate::syntax::Source;
 
@@ -20,8 +20,7 @@ impl<'a> Lab<'a> {
     /// The matrix is made from the reduced case, which must not come to need what only a newer release
     /// takes. So the oldest release that has the failure, and the oldest that does not, have a say.
     fn find_releases(self, oracle: &CompilerOracle<'a>, sources: &[Source]) -> Result<()> {
-        let (failure, case) =
-            (oracle.failure, Case { sources: sources.to_vec(), recipe: oracle.recipe.restricted_to(sources) });
+        let (failure, case) = (oracle.failure, oracle.recipe.case(sources.to_vec()));
         if failure.stage == Stage::Program
             || failure.kind.is_exhaustion()
             || case.recipe.nvrtc

@@ -1,6 +1,11 @@
 use std::process::Command;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
+use ciccada::campaign::{Job, JobResult};
+use itertools::Itertools;
 use nix::sys::signal::Signal;
+use serde_json::{Value, json};
 
 use crate::service::{assert_nothing_lost_or_doubled, random_pause, submit_counted};
 use crate::support::*;
@@ -33,6 +38,50 @@ fn work_goes_on_when_nats_comes_back_with_an_empty_store() {
     std::fs::remove_dir_all(folder.path().join("jetstream")).unwrap();
     let _nats = Nats::start(&folder, "");
     assert_eq!(service.outcome(&service.submit("int a;"))["reason"], "it compiles");
+}
+
+#[test]
+fn a_long_job_keeps_its_lease_and_one_that_never_comes_back_is_set_aside() {
+    const BEYOND_THE_LEASE: Duration = Duration::from_secs(20);
+    let folder = Folder::with(&[]);
+    let nats = Nats::start(&folder, "");
+    let service = Service::start(&folder, NO_FUZZING, &format!("--jobs 0 --nats {}", nats.url));
+    let (mut workers, taken) = (StandIns::new(&nats), Arc::new(Mutex::new(Vec::new())));
+    for _ in 0..3 {
+        let taken = taken.clone();
+        workers.add("13.5", move |job| {
+            let Job::Submission { case, .. } = job else { panic!("{job:?}") };
+            let text = &case.sources[0].text;
+            taken.lock().unwrap().push(text.clone());
+            anyhow::ensure!(text == "long", "the worker is lost");
+            std::thread::sleep(BEYOND_THE_LEASE);
+            Ok(JobResult::Failed("came back".into()))
+        });
+    }
+    let [long, deadly] = ["long", "deadly"].map(|text| service.submit(text));
+    assert_eq!(service.outcome(&long)["reason"], "came back");
+    assert_eq!(service.outcome(&deadly)["reason"], "8 workers took it and none came back");
+    let counts = taken.lock().unwrap().iter().cloned().counts();
+    assert_eq!([counts["long"], counts["deadly"]], [1, 8]);
+}
+
+#[test]
+fn a_job_goes_to_a_worker_that_has_its_toolkit() {
+    const TOOLKITS: [&str; 2] = ["13.5", "12.4"];
+    let folder = Folder::with(&[]);
+    let nats = Nats::start(&folder, "");
+    let settings = format!("{NO_FUZZING}toolkits = {:?}", TOOLKITS.map(nvcc));
+    let service = Service::start(&folder, &settings, &format!("--jobs 0 --nats {}", nats.url));
+    let mut workers = StandIns::new(&nats);
+    for toolkit in TOOLKITS {
+        workers.add(toolkit, move |_| Ok(JobResult::Failed(format!("done with {toolkit}"))));
+    }
+    for toolkit in TOOLKITS.into_iter().cycle().take(6) {
+        let upload = json!({ "files": [{ "name": "a.cu", "text": "" }], "args": ["a.cu"], "toolkit": toolkit });
+        let answer: Value =
+            serde_json::from_str(&service.request("/api/submissions", &service.token, Some(&upload)).1).unwrap();
+        assert_eq!(service.outcome(answer["id"].as_str().unwrap())["reason"], format!("done with {toolkit}"));
+    }
 }
 
 #[test]

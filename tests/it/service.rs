@@ -1,4 +1,5 @@
 use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::time::Duration;
 
@@ -97,6 +98,46 @@ fn a_confined_process_has_no_network_and_writes_only_to_its_folder() {
 }
 
 #[test]
+fn without_landlock_submissions_are_refused_with_the_reason() {
+    let folder = Folder::with(&[]);
+    let on_an_old_kernel = |mut serve: Command| {
+        let instruction = |code: u32, k: u32, jf: u8| libc::sock_filter { code: code as u16, jt: 0, jf, k };
+        let mut instructions = [
+            instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
+            instruction(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, libc::SYS_landlock_create_ruleset as u32, 1),
+            instruction(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32, 0),
+            instruction(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_ALLOW, 0),
+        ];
+        // SAFETY: two system calls, on values that the closure owns.
+        unsafe {
+            serve.pre_exec(move || {
+                let filter = libc::sock_fprog { len: instructions.len() as u16, filter: instructions.as_mut_ptr() };
+                libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+                libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &filter);
+                Ok(())
+            })
+        };
+        serve
+    };
+    let service = Service::start_through(&folder, NO_FUZZING, "", on_an_old_kernel);
+    let (status, reason) = service.post(CRASHER, &["-c", "a.cu"]);
+    assert!(status == 503 && reason.contains("this kernel offers no Landlock"), "{status} {reason}");
+    assert_eq!(service.get("/api/status")["submissions_waiting"], 0);
+}
+
+#[test]
+fn a_submission_that_outlasts_its_time_is_ended() {
+    let folder = Folder::with(&[]);
+    let service = Service::start(&folder, &format!("{NO_FUZZING}submission-time = '1s'"), "");
+    let endless = std::fs::read_to_string(Case::named("classify/hang-overaligned-by-value").folder.join("case.cu"));
+    assert_eq!(
+        service.outcome(&service.submit(&endless.unwrap()))["reason"],
+        "it took more than 1s, the service's limit"
+    );
+    assert_eq!(processes_in(&folder.path().join("scratch")), 0);
+}
+
+#[test]
 fn the_queue_and_the_upload_have_limits() {
     let (folder, nats) = (Folder::with(&[]), Folder::with(&[]));
     let server = Nats::start(&nats, "");
@@ -182,6 +223,7 @@ fn a_full_disk_pauses_the_service_which_then_goes_on_with_all_that_it_had() {
 fn settings_that_are_wrong_say_why() {
     for (settings, cause) in [
         ("job = 2", "unknown field `job`"),
+        ("submission-time = 'soon'", "`soon` is not a duration"),
         ("toolkits = [“13.5”]", "typographic"),
         ("\u{feff}architectures = ['sm_20']\r\n", "none of the architectures"),
     ] {

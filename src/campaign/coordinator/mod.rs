@@ -139,7 +139,13 @@ impl Coordinator {
                 for id in self.store.keys(&UPLOADS, "")? {
                     let toolkit = self.store.get(&SUBMISSIONS, &id)?.map(|submission| submission.toolkit);
                     if let Some(toolkit) = toolkit.filter(|toolkit| toolkits.contains(toolkit) && lease(&id)) {
-                        return Ok(self.store.get(&UPLOADS, &id)?.map(|case| Job::Submission { id, toolkit, case }));
+                        let time = self.settings.submission_time;
+                        return Ok(self.store.get(&UPLOADS, &id)?.map(|case| Job::Submission {
+                            id,
+                            toolkit,
+                            case,
+                            time,
+                        }));
                     }
                 }
             }

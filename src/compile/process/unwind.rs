@@ -3,7 +3,6 @@
 use std::fmt;
 use std::fs::File;
 use std::io::IoSliceMut;
-use std::num::NonZeroUsize;
 use std::ops::{Deref, Range};
 use std::sync::{Arc, LazyLock};
 use std::time::SystemTime;
@@ -20,6 +19,7 @@ use parking_lot::Mutex;
 use smol_str::SmolStr;
 
 use super::read_proc;
+use crate::compile::lru;
 
 /// A stack that is cut off here is taken for runaway recursion.
 pub const MAX_FRAMES: usize = 1024;
@@ -156,8 +156,7 @@ impl Deref for Section {
 impl Image {
     fn cached(path: &str) -> Option<Arc<Self>> {
         type Cache = LruCache<(String, SystemTime), Arc<Image>>;
-        static IMAGES: LazyLock<Mutex<Cache>> =
-            LazyLock::new(|| Mutex::new(LruCache::new(NonZeroUsize::new(32).expect("not zero"))));
+        static IMAGES: LazyLock<Mutex<Cache>> = LazyLock::new(|| Mutex::new(lru(32)));
         let file = File::open(path).ok()?;
         let key = (path.to_owned(), file.metadata().ok()?.modified().ok()?);
         IMAGES.lock().try_get_or_insert(key, || Self::read(&file).map(Arc::new).ok_or(())).ok().cloned()

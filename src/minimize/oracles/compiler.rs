@@ -112,10 +112,6 @@ impl<'a> CompilerOracle<'a> {
         })
     }
 
-    fn case(recipe: &Recipe, sources: &[Source]) -> Case {
-        Case { sources: sources.to_vec(), recipe: recipe.restricted_to(sources) }
-    }
-
     /// Up to `last_stage`, where the recipe has but one step.
     fn extent(&self, case: &Case, last_stage: Option<Stage>) -> Extent {
         let last_stage = last_stage.filter(|_| case.recipe.steps.len() == 1 && case.recipe.run.is_none());
@@ -131,7 +127,7 @@ impl<'a> CompilerOracle<'a> {
 
     /// The same question for other flags, with `controls` changed alike.
     pub fn test_under(&self, recipe: &Recipe, controls: &[Recipe], sources: &[Source]) -> Result<Answer> {
-        let case = Self::case(recipe, sources);
+        let case = recipe.case(sources.to_vec());
         let attempts = if let Backend::Driver { attempts } = self.backend { attempts } else { 1 };
         for _ in 0..attempts {
             let compiled = self.compile(&case, Some(self.failure.stage))?;
@@ -153,7 +149,7 @@ impl<'a> CompilerOracle<'a> {
     }
 
     pub fn verdict_under(&self, recipe: &Recipe, sources: &[Source]) -> Result<Verdict> {
-        Ok(self.compile(&Self::case(recipe, sources), None)?.verdict)
+        Ok(self.compile(&recipe.case(sources.to_vec()), None)?.verdict)
     }
 
     pub fn verdict_of(&self, release: &FastPath, case: &Case) -> Result<Verdict> {
@@ -264,7 +260,8 @@ impl Oracle for CompilerOracle<'_> {
             ..self.recipe.map(|step| step.without_options(&["-w", "-Werror", "-Wno-deprecated-declarations"]))
         };
         let is_device_only = recipe.steps.iter().all(|step| step.has("-cubin") || step.has("-ptx"));
-        let case = Self::case(&recipe, sources)
+        let case = recipe
+            .case(sources.to_vec())
             .map_arguments(|step| if is_device_only { step.clone() } else { step.with_mode("-cuda") });
         let extent =
             Extent { last_stage: Some(if is_device_only { Stage::Cicc } else { Stage::Cudafe }), ..Extent::default() };

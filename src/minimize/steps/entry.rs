@@ -3,7 +3,7 @@
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::instantiations::is_templated;
+use super::instantiations::{Probe, is_templated};
 use super::kernels::{Entry, is_device_function};
 use super::slicing::deleting_dead;
 use crate::minimize::edit::{Edit, total_cost};
@@ -28,11 +28,12 @@ impl Reducer<'_> {
     /// Starts at one of the user's own functions, or at the one that the compiler's message points into.
     pub(in crate::minimize) fn enter_likely(&mut self) -> Result<bool> {
         let tree = &self.tree;
-        let blamed = self.probe(tree)?.blamed.and_then(|id| tree.tokens.iter().position(|token| token.id == id));
+        let probe = self.probe(tree)?;
+        let blamed = probe.blamed.and_then(|id| tree.tokens.iter().position(|token| token.id == id));
         let own = tree.definitions().filter(|(function, _)| !tree.tokens[function.span.start].library);
         let pointed = tree.definitions().filter(|(function, _)| blamed.is_some_and(|at| function.span.contains(&at)));
         let suspects = own.tail(4 * FEW_FUNCTIONS).chain(pointed).map(|(_, body)| tree.tokens[body].id).collect_vec();
-        self.enter(&suspects)
+        self.enter(&suspects, Some(probe))
     }
 
     /// Takes the smallest fresh start that is interesting and smaller than the text.
@@ -44,15 +45,15 @@ impl Reducer<'_> {
         for _ in 0..MOST_SUSPECTS {
             let Some(suspect) = self.first_needed_body(&suspects)? else { break };
             suspects.push(suspect);
-            if self.enter(&[suspect])? {
+            if self.enter(&[suspect], None)? {
                 break;
             }
         }
         Ok(())
     }
 
-    fn enter(&mut self, bodies: &[u32]) -> Result<bool> {
-        let mut candidates = self.fresh_starts(bodies)?;
+    fn enter(&mut self, bodies: &[u32], probe: Option<Probe>) -> Result<bool> {
+        let mut candidates = self.fresh_starts(bodies, probe)?;
         candidates.retain(|candidate| candidate.tokens.len() < self.tree.tokens.len());
         let if_interesting = |candidate: &Candidate| {
             Ok((self.tester.test(&candidate.tokens, "fresh kernel")? == Answer::Interesting).then(|| candidate.clone()))
@@ -74,7 +75,7 @@ impl Reducer<'_> {
         let bodies = self.tree.definitions().map(|(_, body)| best[body].id).take(FEW_FUNCTIONS).collect_vec();
         // A lone function is already where a fresh start would lead.
         let is_tangled = self.tree.items.iter().filter(|item| !item.is_local).count() > 3;
-        let candidates = if is_tangled { self.fresh_starts(&bodies)? } else { Vec::new() };
+        let candidates = if is_tangled { self.fresh_starts(&bodies, None)? } else { Vec::new() };
         self.is_exploring = true;
         let outcome = self.explore(candidates, total_cost(&best));
         self.is_exploring = false;
@@ -102,15 +103,19 @@ impl Reducer<'_> {
         Ok(false)
     }
 
-    /// For the functions whose bodies open with these tokens; smallest first.
-    fn fresh_starts(&self, bodies: &[u32]) -> Result<Vec<Candidate>> {
+    /// For the functions whose bodies open with these tokens; smallest first. `probe` is of the present text, if one was made.
+    fn fresh_starts(&self, bodies: &[u32], probe: Option<Probe>) -> Result<Vec<Candidate>> {
         let tree = &self.tree;
         let functions = tree
             .definitions()
             .filter(|(function, body)| !function.is_local && bodies.contains(&tree.tokens[*body].id))
             .collect_vec();
         let has_templates = functions.iter().any(|(function, _)| is_templated(tree, function));
-        let instantiations = if has_templates { self.probe(tree)?.instantiated } else { Default::default() };
+        let instantiations = match probe {
+            None if has_templates => self.probe(tree)?,
+            made => made.unwrap_or_default(),
+        }
+        .instantiated;
         let slicer = Slicer::new(tree);
         let mut candidates = Vec::new();
         for (function, body) in functions.into_iter().filter(|(function, _)| !tree.has(function.prefix(), "__global__"))

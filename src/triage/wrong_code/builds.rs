@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
@@ -120,17 +120,19 @@ impl<'a> Builds<'a> {
 
     /// Or the build that failed.
     pub fn build(&self, program: &Program) -> Result<Result<Built, Box<(Case, Compiled)>>> {
-        let (mut cubins, mut last_ptx) = (Vec::new(), None::<String>);
+        let (mut cubins, mut debug_ptx) = (Vec::new(), None::<String>);
         for (build, fast) in self.for_device() {
-            let case = match last_ptx.take().filter(|_| build == Build::OptimizedDebug) {
-                Some(ptx) => {
-                    Case::new(vec![Source::new("repro.ptx", optimizable(&ptx))], ["-cubin".into(), self.arch.option()])
+            let case = match build {
+                Build::OptimizedDebug => {
+                    let ptx = optimizable(debug_ptx.as_deref().context("the -G build gave no PTX")?);
+                    Case::new(vec![Source::new("repro.ptx", ptx)], ["-cubin".into(), self.arch.option()])
                 }
-                None if build == Build::OptimizedDebug => continue,
-                None => build.case(&program.case),
+                _ => build.case(&program.case),
             };
             let compiled = self.builder.build(self.lab, fast, build, &case)?;
-            last_ptx = compiled.ptx.clone();
+            if build == Build::Debug {
+                debug_ptx.clone_from(&compiled.ptx);
+            }
             match compiled.cubin.as_ref().filter(|_| compiled.verdict == Verdict::Pass) {
                 Some(cubin) => cubins.push((build, BASE64_STANDARD.encode(cubin))),
                 None if build.is_only_a_witness() => {}

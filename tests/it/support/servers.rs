@@ -1,7 +1,13 @@
 //! A service, a NATS server and workers, each on a port of its own.
 
 use std::process::Command;
+use std::sync::Arc;
 
+use ciccada::campaign::remote::{Broker, Connection, Executor, work};
+use ciccada::campaign::{Job, JobResult, WorkerStatus};
+use ciccada::compile::Stop;
+use ciccada::generate::Grammar;
+use ciccada::minimize::Observer;
 use serde_json::{Value, json};
 
 use super::*;
@@ -123,4 +129,52 @@ pub fn start_worker(folder: &Folder, options: &str) -> Running {
         folder.command(&format!("worker --jobs 1 {options}")).env("CICCADA_SCRATCH", folder.path().join("scratch")),
         "worker.log",
     )
+}
+
+/// Workers in this process that speak to NATS as real ones do, and give each job to a function.
+pub struct StandIns {
+    runtime: Option<tokio::runtime::Runtime>,
+    connection: Connection,
+    pub grammar: Grammar,
+    count: usize,
+}
+
+struct Answering<F>(F);
+
+impl<F: Fn(&Job) -> anyhow::Result<JobResult> + Send + Sync + 'static> Executor for Answering<F> {
+    fn run(&self, job: &Job, _: &Stop, _: &dyn Observer) -> anyhow::Result<(JobResult, f64)> {
+        Ok((self.0(job)?, 0.0))
+    }
+}
+
+impl StandIns {
+    pub fn new(nats: &Nats) -> Self {
+        Self {
+            runtime: Some(tokio::runtime::Runtime::new().unwrap()),
+            connection: Connection {
+                nats: Some(nats.url.clone()),
+                nats_creds: None,
+                nats_ca: None,
+                nats_identity: Vec::new(),
+            },
+            grammar: Grammar::load(&[]).unwrap(),
+            count: 0,
+        }
+    }
+
+    /// One more, with one slot and a connection of its own.
+    pub fn add(&mut self, toolkit: &str, answer: impl Fn(&Job) -> anyhow::Result<JobResult> + Send + Sync + 'static) {
+        self.count += 1;
+        let (name, toolkits) = (format!("stand-in-{}", self.count), vec![toolkit.parse().unwrap()]);
+        let runtime = self.runtime.as_ref().unwrap();
+        let broker = runtime.block_on(Broker::connect(&self.connection)).unwrap();
+        let status = WorkerStatus { name, slots: 1, toolkits, has_gpu: false };
+        runtime.spawn(work(broker, Arc::new(Answering(answer)), status, self.grammar.fingerprint, Stop::default()));
+    }
+}
+
+impl Drop for StandIns {
+    fn drop(&mut self) {
+        self.runtime.take().unwrap().shutdown_background();
+    }
 }
