@@ -131,19 +131,30 @@ impl Builder for Planted {
     }
 }
 
+/// Says that the test is skipped if there is none.
+fn gpu() -> Option<Gpu> {
+    let gpu = Gpu::open(Path::new(&std::env::var("CICCADA_TEST_BINARY").unwrap_or(BINARY.into())));
+    // Written past the test harness, which hides what a passing test prints.
+    let skip = |reason| writeln!(std::io::stderr(), "SKIPPED {}: {reason}", std::thread::current().name().unwrap());
+    gpu.map_err(skip).ok()
+}
+
+#[test]
+fn a_kernel_that_faults_on_a_gpu_is_a_result_and_the_next_one_runs() {
+    let Some(gpu) = gpu() else { return };
+    let fast = FastPath::new(ciccada::toolkit::find(None).unwrap());
+    let run = |body: &str| {
+        let text = format!("extern \"C\" __global__ void checked(const long *in, long *out) {{ {body} }}");
+        let case = Case::new(vec![Source::new("a.cu", text)], ["-cubin".into(), gpu.arch().option()]);
+        gpu.run(&fast.driver(&Runner::default()).compile(&case).unwrap().cubin.unwrap()).unwrap()
+    };
+    assert!(run("__trap();").unwrap_err().starts_with("cuCtxSynchronize gives CUDA error 71"));
+    assert_eq!(run("out[threadIdx.x] = threadIdx.x;"), Ok((0..64).collect()));
+}
+
 #[test]
 fn planted_faults_are_detected_blamed_and_reduced_on_a_gpu() {
-    let gpu = match Gpu::open(Path::new(&std::env::var("CICCADA_TEST_BINARY").unwrap_or(BINARY.into()))) {
-        Ok(gpu) => gpu,
-        // Written past the test harness, which hides what a passing test prints.
-        Err(reason) => {
-            return writeln!(
-                std::io::stderr(),
-                "SKIPPED planted_faults_are_detected_blamed_and_reduced_on_a_gpu: {reason}"
-            )
-            .unwrap();
-        }
-    };
+    let Some(gpu) = gpu() else { return };
     let (grammar, fast) = (Grammar::load(&[]).unwrap(), FastPath::new(ciccada::toolkit::find(None).unwrap()));
     let lab = Lab {
         fast: &fast,

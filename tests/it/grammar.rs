@@ -55,6 +55,23 @@ fn every_grammar_file_keeps_to_its_ceiling_of_rejections() {
 }
 
 #[test]
+fn rules_keep_to_what_an_old_architecture_has() {
+    let (grammar, fast) = (Grammar::load(&[]).unwrap(), FastPath::new(toolkit("12.4")));
+    for (target, programs) in [(Target::Ptx, 300), (Target::Cuda, 50)] {
+        let sampler =
+            Sampler { architectures: vec![fast.toolkit.architectures[0]], ..sampler(&grammar, &fast, target) };
+        for index in 0..programs {
+            let (setup, program) = sampler.program(index).unwrap();
+            let output = trial(&fast, &Runner::default(), &setup, &program, Depth::Device).unwrap().compiled.output;
+            let is_too_new =
+                ["requires .target", "for architecture compute_"].iter().any(|words| output.contains(words));
+            assert!(!is_too_new, "{output}");
+        }
+    }
+    FastPath::rest();
+}
+
+#[test]
 fn the_fast_path_agrees_with_nvcc_down_to_the_host_compiler() {
     let (grammar, fast, runner) = (Grammar::load(&[]).unwrap(), FastPath::new(toolkit("13.5")), Runner::default());
     let sampler = sampler(&grammar, &fast, Target::Cuda);

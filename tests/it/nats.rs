@@ -2,7 +2,11 @@ use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use ciccada::campaign::remote::{Broker, RemoteGpu, lend_gpu};
 use ciccada::campaign::{Job, JobResult};
+use ciccada::compile::Stop;
+use ciccada::compile::gpu::{Device, Values};
+use ciccada::toolkit::Arch;
 use itertools::Itertools;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
@@ -82,6 +86,30 @@ fn a_job_goes_to_a_worker_that_has_its_toolkit() {
             serde_json::from_str(&service.request("/api/submissions", &service.token, Some(&upload)).1).unwrap();
         assert_eq!(service.outcome(answer["id"].as_str().unwrap())["reason"], format!("done with {toolkit}"));
     }
+}
+
+#[test]
+fn a_lent_gpu_gives_its_values_faults_and_errors() {
+    struct Echo;
+    impl Device for Echo {
+        fn arch(&self) -> Arch {
+            "sm_90".parse().unwrap()
+        }
+
+        fn run(&self, cubin: &[u8]) -> anyhow::Result<Values> {
+            anyhow::ensure!(cubin != b"error", "no device");
+            Ok(if cubin == b"fault" { Err("a trap".into()) } else { Ok(vec![cubin.len() as u64]) })
+        }
+    }
+    let (folder, runtime) = (Folder::with(&[]), tokio::runtime::Runtime::new().unwrap());
+    let nats = Nats::start(&folder, "");
+    let [lender, borrower] = [(); 2].map(|()| runtime.block_on(Broker::connect(&nats.connection())).unwrap());
+    assert!(runtime.block_on(RemoteGpu::find(&borrower)).is_none());
+    runtime.spawn(lend_gpu(lender, Arc::new(Echo), Stop::default()));
+    let gpu = eventually("the GPU", || runtime.block_on(RemoteGpu::find(&borrower)));
+    assert_eq!(gpu.arch(), Echo.arch());
+    assert_eq!([b"ok".as_slice(), b"fault"].map(|cubin| gpu.run(cubin).unwrap()), [Ok(vec![2]), Err("a trap".into())]);
+    assert_eq!(gpu.run(b"error").unwrap_err().to_string(), "no device");
 }
 
 #[test]

@@ -122,6 +122,10 @@ impl Nats {
             url: format!("nats://127.0.0.1:{}", eventually("NATS to listen", || port(&log()[before.len()..]))),
         }
     }
+
+    pub fn connection(&self) -> Connection {
+        Connection { nats: Some(self.url.clone()), nats_creds: None, nats_ca: None, nats_identity: Vec::new() }
+    }
 }
 
 pub fn start_worker(folder: &Folder, options: &str) -> Running {
@@ -151,12 +155,7 @@ impl StandIns {
     pub fn new(nats: &Nats) -> Self {
         Self {
             runtime: Some(tokio::runtime::Runtime::new().unwrap()),
-            connection: Connection {
-                nats: Some(nats.url.clone()),
-                nats_creds: None,
-                nats_ca: None,
-                nats_identity: Vec::new(),
-            },
+            connection: nats.connection(),
             grammar: Grammar::load(&[]).unwrap(),
             count: 0,
         }
