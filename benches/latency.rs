@@ -7,7 +7,7 @@
 mod support;
 
 use std::collections::BTreeMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use ciccada::store::{Entry, Finding, Store};
@@ -16,6 +16,8 @@ use itertools::Itertools;
 use support::*;
 
 const RUNS: usize = 7;
+/// Long enough to meet whatever the service does every few seconds.
+const WATCH: Duration = Duration::from_secs(12);
 const COMMANDS: [&str; 8] = [
     "--help",
     "findings",
@@ -43,13 +45,14 @@ const ROUTES: [&str; 13] = [
     "/page/submit",
 ];
 
+fn milliseconds<T>(work: impl FnOnce() -> T) -> f64 {
+    let started = Instant::now();
+    work();
+    started.elapsed().as_secs_f64() * 1000.0
+}
+
 fn median_milliseconds(mut work: impl FnMut()) -> f64 {
-    let time = |_| {
-        let started = Instant::now();
-        work();
-        started.elapsed()
-    };
-    (0..RUNS).map(time).sorted().nth(RUNS / 2).unwrap_or_default().as_secs_f64() * 1000.0
+    (0..RUNS).map(|_| milliseconds(&mut work)).sorted_by(f64::total_cmp).nth(RUNS / 2).unwrap_or_default()
 }
 
 /// Copies of a real report, each with an id and a case of its own. Gives the last id.
@@ -95,6 +98,9 @@ fn main() -> Result<()> {
             let get = || assert_eq!(service.request(&route.replace("ID", &id), &service.token, None).0, 200);
             note(format!("`GET {route}`"), median_milliseconds(get));
         }
+        let (started, get) = (Instant::now(), || service.request("/page/overview", &service.token, None));
+        let times = std::iter::repeat_with(|| milliseconds(get)).take_while(|_| started.elapsed() < WATCH);
+        note("the slowest of all `GET /page/overview` in 12 s".into(), times.fold(0.0, f64::max));
     }
     println!("| ms with this many findings | {} |\n|{}", sizes.iter().join(" | "), " --- |".repeat(sizes.len() + 1));
     for (name, times) in rows {

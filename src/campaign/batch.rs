@@ -111,6 +111,10 @@ impl Worker {
         for position in 1..=batch.programs {
             match run.try_program(&mut Unstructured::new(&seeded_bytes(batch_seed(batch), position))) {
                 Err(error) if error.is::<Interrupted>() => break,
+                Err(error) if !run.result.discoveries.is_empty() => {
+                    tracing::warn!("a batch ends early, with what it has found: {error:#}");
+                    break;
+                }
                 tried => tried?,
             }
             if run.result.hits.iter().filter(|hit| hit.is_slow).count() >= MOST_SLOW_PROGRAMS {

@@ -10,6 +10,9 @@ use crate::store::{Input, SubmissionOutcome, Totals};
 use crate::toolkit::{Arch, Version};
 use crate::triage::Analysis;
 
+/// A job that this many workers took and never finished may be what kills them.
+pub(super) const MOST_STARTS: u32 = 8;
+
 /// Most urgent first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display, strum::EnumIter)]
 #[strum(serialize_all = "lowercase")]
@@ -117,4 +120,10 @@ pub enum JobResult {
     Fuzzed(BatchResult),
     /// The job cannot be done, and trying again would not help.
     Failed(String),
+}
+
+impl JobResult {
+    pub(super) fn set_aside() -> Self {
+        Self::Failed(format!("{MOST_STARTS} workers took it and none came back"))
+    }
 }

@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use strum::IntoEnumIterator;
 use tokio::task::{JoinSet, spawn_blocking};
 
+use super::job::MOST_STARTS;
 use super::{Coordinator, JobResult, Priority, Worker};
 use crate::compile::{DiskFull, Stop};
 use crate::minimize::{Observer, Progress};
@@ -79,11 +80,11 @@ impl Slot {
             .find_map(Result::transpose);
         let Some(job) = job.transpose()? else { return Ok(Turn::Wait(IDLE_POLL)) };
         let (ticket, is_batch) = (job.ticket(), job.priority() == Priority::Fuzz);
-        match self.worker.execute(
-            &job,
-            if is_batch { &self.fuzzing } else { &self.stop },
-            &Reporter { slot: self, ticket: &ticket },
-        ) {
+        // A batch is not begun again after a restart, so its starts need no counting.
+        let is_deadly = !is_batch && self.coordinator.note_start(&ticket)? >= MOST_STARTS;
+        let (stop, reporter) =
+            (if is_batch { &self.fuzzing } else { &self.stop }, Reporter { slot: self, ticket: &ticket });
+        match if is_deadly { Ok(JobResult::set_aside()) } else { self.worker.execute(&job, stop, &reporter) } {
             Ok(result) => {
                 let turn = if let (JobResult::Failed(reason), true) = (&result, is_batch) {
                     Turn::BatchFailed(reason.clone())
@@ -97,6 +98,7 @@ impl Slot {
                 Ok(turn)
             }
             Err(error) => {
+                self.coordinator.forget_starts(&ticket)?;
                 self.coordinator.release(&ticket);
                 if !error.is::<DiskFull>() {
                     return Ok(Turn::Worked);

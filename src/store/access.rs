@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::{Query, Store};
 
@@ -53,14 +53,14 @@ impl Access {
                 }
             },
         };
-        Ok(serde_json::from_value(answer)?)
+        Ok(serde_json::from_str(answer.get())?)
     }
 }
 
-fn ask_owner(folder: &Path, query: &Query) -> Result<Result<Value, String>> {
+fn ask_owner(folder: &Path, query: &Query) -> Result<Result<Box<RawValue>, String>> {
     let mut stream = with_socket_path(folder, UnixStream::connect)?;
     stream.write_all((serde_json::to_string(query)? + "\n").as_bytes())?;
-    serde_json::from_reader(BufReader::new(stream)).context("the running campaign did not answer")
+    serde_json::from_str(&std::io::read_to_string(stream)?).context("the running campaign did not answer")
 }
 
 /// A socket's path may have only 108 bytes, so the folder is named by a descriptor.

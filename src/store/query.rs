@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, to_value};
+use serde_json::value::{RawValue, to_raw_value};
 
 use super::{ANALYSES, FINDINGS, Finding, ONLY, QUEUE, RULES, State, Store};
 use crate::compile::{Kind, Stage};
@@ -40,13 +40,13 @@ pub enum Query {
 }
 
 impl Store {
-    pub fn answer(&self, query: Query) -> Result<Value> {
+    pub fn answer(&self, query: Query) -> Result<Box<RawValue>> {
         Ok(match query {
-            Query::Findings(filter) => to_value(self.findings(&filter)?)?,
-            Query::Entry(id) => to_value(self.entry(&id)?)?,
-            Query::Mark { id, state, reference } => to_value(self.mark(&id, state, reference)?)?,
-            Query::Import(entry) => to_value(self.import(*entry)?)?,
-            Query::Rules => to_value(self.get(&RULES, ONLY)?.unwrap_or_default())?,
+            Query::Findings(filter) => to_raw_value(&self.findings(&filter)?)?,
+            Query::Entry(id) => to_raw_value(&self.entry(&id)?)?,
+            Query::Mark { id, state, reference } => to_raw_value(&self.mark(&id, state, reference)?)?,
+            Query::Import(entry) => to_raw_value(&self.import(*entry)?)?,
+            Query::Rules => to_raw_value(&self.get(&RULES, ONLY)?.unwrap_or_default())?,
         })
     }
 

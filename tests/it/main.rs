@@ -13,3 +13,4 @@ mod properties;
 mod service;
 mod structure;
 mod support;
+mod wrong_code;

@@ -109,6 +109,8 @@ fn a_lent_gpu_gives_its_values_faults_and_errors() {
     let gpu = eventually("the GPU", || runtime.block_on(RemoteGpu::find(&borrower)));
     assert_eq!(gpu.arch(), Echo.arch());
     assert_eq!([b"ok".as_slice(), b"fault"].map(|cubin| gpu.run(cubin).unwrap()), [Ok(vec![2]), Err("a trap".into())]);
+    let above_the_message_limit = vec![0; 3 << 20];
+    assert_eq!(gpu.run(&above_the_message_limit).unwrap(), Ok(vec![3 << 20]));
     assert_eq!(gpu.run(b"error").unwrap_err().to_string(), "no device");
 }
 

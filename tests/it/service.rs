@@ -3,11 +3,15 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::time::Duration;
 
+use ciccada::campaign::Priority;
+use ciccada::store::{STARTS, Store};
 use itertools::Itertools;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use crate::support::*;
+
+const ENDLESS: &str = include_str!("../cases/classify/hang-overaligned-by-value/case.cu");
 
 #[test]
 fn only_the_token_opens_the_service_and_only_the_owner_its_state() {
@@ -129,12 +133,36 @@ fn without_landlock_submissions_are_refused_with_the_reason() {
 fn a_submission_that_outlasts_its_time_is_ended() {
     let folder = Folder::with(&[]);
     let service = Service::start(&folder, &format!("{NO_FUZZING}submission-time = '1s'"), "");
-    let endless = std::fs::read_to_string(Case::named("classify/hang-overaligned-by-value").folder.join("case.cu"));
-    assert_eq!(
-        service.outcome(&service.submit(&endless.unwrap()))["reason"],
-        "it took more than 1s, the service's limit"
-    );
+
+    assert_eq!(service.outcome(&service.submit(ENDLESS))["reason"], "it took more than 1s, the service's limit");
     assert_eq!(processes_in(&folder.path().join("scratch")), 0);
+}
+
+#[test]
+fn a_job_under_which_the_service_keeps_dying_gives_way_and_is_then_set_aside() {
+    let folder = Folder::with(&[]);
+    let (start, store) =
+        (|| Service::start(&folder, NO_FUZZING, ""), || Store::open(&folder.path().join("state")).unwrap());
+    let service = start();
+    let id = service.submit(ENDLESS);
+    let ticket = Priority::Submission.ticket(&id);
+    let starts_after = |service: Service, signal| {
+        eventually("a compiler", || (processes_in(&folder.path().join("scratch")) > 0).then_some(()));
+        service.running.end_with(signal);
+        store().get(&STARTS, &ticket).unwrap()
+    };
+    assert_eq!([starts_after(service, Signal::SIGKILL), starts_after(start(), Signal::SIGKILL)], [Some(1), Some(2)]);
+    assert_eq!(starts_after(start(), Signal::SIGTERM), None);
+
+    let after_deaths = |deaths: u32| {
+        store().change(|changes| changes.put(&STARTS, &ticket, &deaths)).unwrap();
+        start()
+    };
+    let service = after_deaths(3);
+    assert_eq!(service.outcome(&service.submit("int a;"))["reason"], "it compiles");
+    assert_eq!(service.get(&format!("/api/submissions/{id}"))["state"], "waiting");
+    drop(service);
+    assert_eq!(after_deaths(8).outcome(&id)["reason"], "8 workers took it and none came back");
 }
 
 #[test]

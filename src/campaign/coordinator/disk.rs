@@ -1,8 +1,11 @@
 //! Keeps the state folder within its budget, and off a full disk.
 
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use parking_lot::Mutex;
 
 use super::{Coordinator, Live};
 use crate::campaign::Priority;
@@ -13,6 +16,31 @@ use crate::toolkit::Version;
 /// Work pauses well before the disk is full, which leaves room for the results of the jobs under way.
 const DISK_RESERVE: u64 = 32 << 20;
 const DISK_CHECK_INTERVAL: Duration = Duration::from_secs(5);
+/// A folder of thousands of reports is measured more rarely, so that this takes no more than a hundredth of a core.
+const PAUSE_PER_MEASURING: u32 = 100;
+
+/// The size of the state folder, as last measured.
+#[derive(Default)]
+pub(super) struct StateSize {
+    bytes: AtomicU64,
+    due: Mutex<Option<Instant>>,
+}
+
+impl StateSize {
+    /// Measures it if that is due, unless another thread is doing so.
+    pub fn refresh(&self, folder: &Path) {
+        let started = Instant::now();
+        if let Some(mut due) = self.due.try_lock().filter(|due| due.is_none_or(|due| due <= started)) {
+            let files = walkdir::WalkDir::new(folder).into_iter().flatten().filter_map(|entry| entry.metadata().ok());
+            self.bytes.store(files.map(|file| file.len()).sum(), Ordering::Relaxed);
+            *due = Some(started + DISK_CHECK_INTERVAL.max(started.elapsed() * PAUSE_PER_MEASURING));
+        }
+    }
+
+    fn bytes(&self) -> u64 {
+        self.bytes.load(Ordering::Relaxed)
+    }
+}
 
 /// `None` for a change that has to wait for room.
 pub(super) fn unless_full<T>(changed: Result<T>) -> Result<Option<T>> {
@@ -25,8 +53,7 @@ pub(super) fn unless_full<T>(changed: Result<T>) -> Result<Option<T>> {
 impl Coordinator {
     /// Returns once the submission is on disk.
     pub fn accept(&self, id: &str, toolkit: Version, case: &Case) -> Result<()> {
-        let room =
-            self.settings.disk_budget.as_u64().saturating_sub(self.live.lock().state_bytes.map_or(0, |(used, _)| used));
+        let room = self.settings.disk_budget.as_u64().saturating_sub(self.state_size.bytes());
         let free = free_bytes(&self.store.folder).saturating_sub(DISK_RESERVE);
         anyhow::ensure!(2 * case.bytes() as u64 <= room.min(free), "the service has no room for it on its disk");
         self.store.change(|changes| {
@@ -37,22 +64,9 @@ impl Coordinator {
 
     pub(super) fn has_room(&self, live: &mut Live, priority: Priority) -> bool {
         let folder = &self.store.folder;
-        let measure = || {
-            walkdir::WalkDir::new(folder)
-                .into_iter()
-                .flatten()
-                .filter_map(|entry| entry.metadata().ok())
-                .map(|found| found.len())
-                .sum()
-        };
-        let (used, _) = *live.state_bytes.insert(
-            live.state_bytes
-                .filter(|(_, at)| at.elapsed() < DISK_CHECK_INTERVAL)
-                .unwrap_or_else(|| (measure(), Instant::now())),
-        );
         let is_full = free_bytes(folder) < DISK_RESERVE;
         // A tenth of the budget is left for the jobs under way, and for submissions.
-        let is_over_budget = used > self.settings.disk_budget.as_u64() / 10 * 9;
+        let is_over_budget = self.state_size.bytes() > self.settings.disk_budget.as_u64() / 10 * 9;
         let reason = match (is_full, is_over_budget) {
             (true, _) => Some(format!("the disk that holds {} is full", folder.display())),
             (_, true) => {

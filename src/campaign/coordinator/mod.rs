@@ -2,6 +2,7 @@
 
 mod disk;
 mod results;
+mod suspects;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,7 +13,8 @@ use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use self::disk::unless_full;
+use self::disk::{StateSize, unless_full};
+use self::suspects::Suspects;
 use super::planner::Planner;
 use super::{Job, Priority, RuleRow, Settings, learning};
 use crate::generate::{CorpusFile, Grammar};
@@ -37,6 +39,7 @@ pub struct Coordinator {
     /// Gets each new finding once it is on disk.
     pub announcements: tokio::sync::broadcast::Sender<Finding>,
     grammar: Arc<Grammar>,
+    state_size: StateSize,
     live: Mutex<Live>,
 }
 
@@ -46,13 +49,13 @@ struct Live {
     known: FxHashSet<String>,
     /// The tickets of submissions and minimizations that a worker has.
     leased: FxHashSet<String>,
+    suspects: Suspects,
     progress: FxHashMap<String, Progress>,
     workers: FxHashMap<String, (WorkerStatus, Instant)>,
     /// Of this run alone.
     totals: Totals,
     new_findings: Vec<String>,
     saved_at: Instant,
-    state_bytes: Option<(u64, Instant)>,
     paused: Option<String>,
 }
 
@@ -94,19 +97,19 @@ impl Coordinator {
             changes.put(&COUNTERS, ONLY, &Counters { seed, ..stored.unwrap_or_default() })
         })?;
         let known = store.keys(&FINDINGS, "")?.into_iter().chain(store.keys(&ALIASES, "")?).collect();
-        let (leased, progress, workers, totals, new_findings, state_bytes, paused) = Default::default();
+        let (leased, progress, workers, totals, new_findings, paused) = Default::default();
         let rules = store.get(&RULES, ONLY)?.unwrap_or_default();
         let live = Live {
             planner,
             rules,
             known,
             leased,
+            suspects: Suspects::load(&store)?,
             progress,
             workers,
             totals,
             new_findings,
             saved_at: Instant::now(),
-            state_bytes,
             paused,
         };
         let coordinator = Self {
@@ -115,6 +118,7 @@ impl Coordinator {
             toolkits,
             grammar,
             announcements: tokio::sync::broadcast::Sender::new(1024),
+            state_size: StateSize::default(),
             live: Mutex::new(live),
         };
         // A kill can come between a finding and its folder.
@@ -124,16 +128,21 @@ impl Coordinator {
             }
         }
         coordinator.save()?;
+        coordinator.state_size.refresh(&coordinator.store.folder);
         Ok(coordinator)
     }
 
     /// A job of this priority for a worker with these toolkits, if there is one.
     pub fn next_job(&self, priority: Priority, toolkits: &[Version], has_gpu: bool) -> Result<Option<Job>> {
+        self.state_size.refresh(&self.store.folder);
         let mut live = self.live.lock();
         if !self.has_room(&mut live, priority) {
             return Ok(None);
         }
-        let mut lease = |id: &String| live.leased.insert(priority.ticket(id));
+        let mut lease = |id: &String| {
+            let ticket = priority.ticket(id);
+            !live.suspects.must_wait(&ticket, &live.leased) && live.leased.insert(ticket)
+        };
         match priority {
             Priority::Submission => {
                 for id in self.store.keys(&UPLOADS, "")? {

@@ -36,6 +36,7 @@ impl Coordinator {
                 return Ok(false);
             }
             changes.remove(&OPEN_BATCHES, ticket);
+            changes.remove(&STARTS, ticket);
             if is_submission {
                 changes.remove(&UPLOADS, id)
             } else {

@@ -126,39 +126,50 @@ impl Broker {
         self.consumer(RESULT_STREAM, RESULTS.into()).await
     }
 
-    /// Returns once JetStream has it. What is above the server's limit goes through the object store.
+    /// Returns once JetStream has it.
     pub(super) async fn publish(&self, subject: String, value: &impl Serialize) -> Result<()> {
-        let mut payload = serde_json::to_vec(value)?;
-        if payload.len() > self.client.server_info().max_payload / 2 {
-            let name =
-                format!("{:x}", xxhash_rust::xxh3::xxh3_128_with_seed(&payload, getrandom::u64().unwrap_or_default()));
-            self.objects.put(name.as_str(), &mut payload.as_slice()).await?;
-            payload = serde_json::to_vec(&name)?;
-        }
-        self.jetstream.publish(subject, payload.into()).await?.await?;
+        self.jetstream.publish(subject, self.pack(value).await?.into()).await?.await?;
         Ok(())
     }
 
-    /// `None` for a message that can never be read: one of another version, or whose object is gone.
-    pub(super) async fn open<T: DeserializeOwned>(&self, message: &jetstream::Message) -> Result<Option<T>> {
-        let Ok(name) = serde_json::from_slice::<String>(&message.payload) else {
-            return Ok(serde_json::from_slice(&message.payload).ok());
+    /// A message's payload. What is near the server's limit goes into the object store, and a JSON string that names
+    /// it takes its place; so `value` must not be a string itself.
+    pub(super) async fn pack(&self, value: &impl Serialize) -> Result<Vec<u8>> {
+        let payload = serde_json::to_vec(value)?;
+        if payload.len() <= self.client.server_info().max_payload / 2 {
+            return Ok(payload);
+        }
+        let name =
+            format!("{:x}", xxhash_rust::xxh3::xxh3_128_with_seed(&payload, getrandom::u64().unwrap_or_default()));
+        self.objects.put(name.as_str(), &mut payload.as_slice()).await?;
+        Ok(serde_json::to_vec(&name)?)
+    }
+
+    /// `None` for a payload that can never be read: one of another version, or whose object is gone.
+    pub(super) async fn unpack<T: DeserializeOwned>(&self, payload: &[u8]) -> Result<Option<T>> {
+        let Ok(name) = serde_json::from_slice::<String>(payload) else {
+            return Ok(serde_json::from_slice(payload).ok());
         };
-        let mut payload = Vec::new();
+        let mut whole = Vec::new();
         match self.objects.get(name).await {
             Err(error) if error.kind() == object_store::GetErrorKind::NotFound => return Ok(None),
-            object => tokio::time::timeout(LEASE * 8, object?.read_to_end(&mut payload)).await??,
+            object => tokio::time::timeout(LEASE * 8, object?.read_to_end(&mut whole)).await??,
         };
-        Ok(serde_json::from_slice(&payload).ok())
+        Ok(serde_json::from_slice(&whole).ok())
+    }
+
+    /// Deletes the object that a payload names, if it names one.
+    pub(super) async fn discard(&self, payload: &[u8]) -> Result<()> {
+        if let Ok(name) = serde_json::from_slice::<String>(payload) {
+            self.objects.delete(name).await?;
+        }
+        Ok(())
     }
 
     /// Takes the message out of its queue for good.
     pub(super) async fn finish(&self, message: &jetstream::Message) -> Result<()> {
         message.ack().await.map_err(|error| anyhow::anyhow!(error))?;
-        if let Ok(name) = serde_json::from_slice::<String>(&message.payload) {
-            self.objects.delete(name).await?;
-        }
-        Ok(())
+        self.discard(&message.payload).await
     }
 
     async fn consumer(&self, stream: &str, subject: String) -> Result<PullConsumer> {

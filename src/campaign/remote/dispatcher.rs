@@ -159,7 +159,7 @@ async fn collect(broker: &Broker, coordinator: &Arc<Coordinator>) -> Result<()> 
             continue;
         };
         while let Ok(Some(Ok(message))) = tokio::time::timeout(2 * RETRY_PAUSE, messages.next()).await {
-            let Ok(completion) = broker.open::<Completion>(&message).await else { continue };
+            let Ok(completion) = broker.unpack::<Completion>(&message.payload).await else { continue };
             if let Some(Completion { ticket, result, cpu_seconds }) = completion {
                 let coordinator = coordinator.clone();
                 // Left unacknowledged, a result for which there is no room comes again.

@@ -14,14 +14,13 @@ use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
 use super::broker::{Assignment, Broker, Completion, HELLO, Hello, PROGRESS, RESULTS, RETRY_PAUSE, edition};
+use crate::campaign::job::MOST_STARTS;
 use crate::campaign::{Job, JobResult, Priority, Worker, WorkerStatus};
 use crate::compile::{Stop, Workspace};
 use crate::minimize::{Observer, Progress};
 
 const HEARTBEAT: Duration = Duration::from_secs(3);
 const IDLE_POLL: Duration = Duration::from_millis(250);
-/// A job that this many workers took and never finished may be what kills them.
-const MOST_DELIVERIES: i64 = 8;
 
 /// Whatever does the jobs: a [`Worker`], or a stand-in that tests the coordinator.
 pub trait Executor: Send + Sync + 'static {
@@ -134,15 +133,15 @@ impl Slot<'_> {
     }
 
     async fn handle(&self, message: &Message) -> Result<()> {
-        let assignment = self.broker.open::<Assignment>(message).await?;
+        let assignment = self.broker.unpack::<Assignment>(&message.payload).await?;
         // One of another edition was queued before an upgrade, and the coordinator will hand it out again.
         let Some(Assignment { job, .. }) = assignment.filter(|assignment| assignment.edition == self.hello.edition)
         else {
             return self.broker.finish(message).await;
         };
         let (ticket, deliveries) = (job.ticket(), message.info().map_or(1, |info| info.delivered));
-        let (result, cpu_seconds) = match deliveries > MOST_DELIVERIES {
-            true => (JobResult::Failed(format!("{MOST_DELIVERIES} workers took it and none came back")), 0.0),
+        let (result, cpu_seconds) = match deliveries > MOST_STARTS.into() {
+            true => (JobResult::set_aside(), 0.0),
             false => match self.execute(job).await {
                 Ok(done) => done,
                 Err(error) => {

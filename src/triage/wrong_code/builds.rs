@@ -72,11 +72,13 @@ struct FastBuilder;
 
 impl Builder for FastBuilder {}
 
-pub(super) struct RealBuilder;
+/// Through nvcc itself.
+pub struct RealBuilder;
 
 impl Builder for RealBuilder {
     fn build(&self, lab: Lab, fast: &FastPath, _build: Build, case: &Case) -> Result<Compiled> {
-        fast.driver(lab.runner).compile(case)
+        // nvcc would delete the PTX, which another build starts from.
+        fast.driver(lab.runner).compile(&case.map_arguments(|step| step.with(["--keep"])))
     }
 }
 

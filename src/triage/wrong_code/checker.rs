@@ -7,12 +7,11 @@ use anyhow::{Result, bail};
 use arbitrary::Unstructured;
 use itertools::Itertools;
 
-use super::builds::RealBuilder;
-use super::{Build, Builder, Builds, Mismatch, host_values};
+use super::{Build, Builder, Builds, Mismatch, RealBuilder, host_values};
 use crate::compile::gpu::Device;
 use crate::compile::{Arguments, Case, Compiled, Failure, Kind, Process, Recipe, Workspace};
 use crate::generate::{Class, Derivation, Generator, Program, WRONG_VALUE, stand_alone};
-use crate::minimize::{Answer, NotInteresting, Oracle, Reducer, Silent, tokens_of};
+use crate::minimize::{Answer, NotInteresting, Observer, Oracle, Reducer, tokens_of};
 use crate::syntax::{Language, Source, lex_cpp, print};
 use crate::triage::{Analysis, Confirmed, Lab, Outcome, Trial, Validity};
 
@@ -70,10 +69,11 @@ impl<'a> Checker<'a> {
             generator,
             original: &program.derivation,
             mismatch,
-            least_tokens: AtomicUsize::new(usize::MAX),
+            best_tokens: AtomicUsize::new(usize::MAX),
         };
-        let guide = Source::new(GUIDE, serde_json::to_string(&program.derivation.root)?);
-        let mut reducer = Reducer::new(tokens_of(&[guide]), &oracle, &Silent, self.builds.lab.jobs)?;
+        let guide = [Source::new(GUIDE, serde_json::to_string(&program.derivation.root)?)];
+        oracle.improved(&guide);
+        let mut reducer = Reducer::new(tokens_of(&guide), &oracle, &oracle, self.builds.lab.jobs)?;
         match reducer.run() {
             Err(error) if error.is::<NotInteresting>() => {
                 return dismiss(program, "it did not repeat, so a rule may have a race");
@@ -171,7 +171,8 @@ struct GuideOracle<'a, 'g> {
     generator: &'a Generator<'g>,
     original: &'a Derivation,
     mismatch: &'a Mismatch,
-    least_tokens: AtomicUsize,
+    /// Of the program that the reducer has come to. A smaller guide can give a larger program.
+    best_tokens: AtomicUsize,
 }
 
 impl GuideOracle<'_, '_> {
@@ -185,14 +186,19 @@ impl GuideOracle<'_, '_> {
 impl Oracle for GuideOracle<'_, '_> {
     fn test(&self, sources: &[Source]) -> Result<Answer> {
         let Some(program) =
-            self.program(sources).filter(|program| program.case.tokens() <= self.least_tokens.load(Ordering::Relaxed))
+            self.program(sources).filter(|program| program.case.tokens() <= self.best_tokens.load(Ordering::Relaxed))
         else {
             return Ok(Answer::Rejected);
         };
-        if self.checker.differs_alike(&program, self.mismatch)?.is_none() {
-            return Ok(Answer::Boring);
+        let differs = self.checker.differs_alike(&program, self.mismatch)?.is_some();
+        Ok(if differs { Answer::Interesting } else { Answer::Boring })
+    }
+}
+
+impl Observer for GuideOracle<'_, '_> {
+    fn improved(&self, sources: &[Source]) {
+        if let Some(program) = self.program(sources) {
+            self.best_tokens.store(program.case.tokens(), Ordering::Relaxed);
         }
-        self.least_tokens.fetch_min(program.case.tokens(), Ordering::Relaxed);
-        Ok(Answer::Interesting)
     }
 }

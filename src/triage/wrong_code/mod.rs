@@ -4,6 +4,6 @@ mod builds;
 mod checker;
 mod mismatch;
 
-pub use builds::{Build, Builder, Builds, Built, host_values};
+pub use builds::{Build, Builder, Builds, Built, RealBuilder, host_values};
 pub use checker::{Checker, Comparison};
 pub use mismatch::Mismatch;
