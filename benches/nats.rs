@@ -15,33 +15,33 @@ use support::*;
 const SETTINGS: &str = "grammars = ['quick']\naims = ['cuda']\narchitectures = ['8.0']\n";
 const JOBS: usize = 2;
 
-/// Small kernels that crowd out every other program. A finding would add mutants to the batches that are planned
-/// next, and those are not the same ones on both sides, since remote batches are planned ahead.
+/// Stands in for core.rules, with one small kernel as the only program. A finding would bring a reduction of half a
+/// minute, and mutants in the batches that are planned next, which differ between the two sides.
 fn harmless_grammar() -> String {
-    let kernel =
-        |number| format!("program k{number} w=1000 => __global__ void k(int *p) {{ *p = p[`1..99`] * {number}; }}\n");
-    format!("core quick\nflags quick w=1000 => -std=c++20\n{}", (0..500).map(kernel).join(""))
+    let kernel = "program quick => __global__ void k(int *p) { *p = p[`1..99`] * `1..99`; }";
+    let core = include_str!("../grammars/core.rules").replace("\nprogram ", "\nunused ");
+    format!("{core}core quick\n{kernel}\nflags quick w=1000 => -std=c++20\n")
 }
 
-/// The growth of the count of programs each second, from when it passes `from` until it passes `to`.
-fn rate(service: &Service, from: f64, to: f64) -> f64 {
-    let passing = |mark: f64| {
-        let count = || service.get("/api/status")["lifetime"]["programs"].as_f64().filter(|count| *count >= mark);
-        (eventually("progress", count), Instant::now())
-    };
-    let ((first, started), (last, ended)) = (passing(from), passing(to));
+/// Programs a second, over `span` programs that follow the next `warm_up`.
+fn rate(service: &Service, warm_up: f64, span: f64) -> f64 {
+    let count = || service.get("/api/status")["lifetime"]["programs"].as_f64().unwrap();
+    let passing = |mark: f64| (eventually("progress", || Some(count()).filter(|count| *count >= mark)), Instant::now());
+    let (first, started) = passing(count() + warm_up);
+    let (last, ended) = passing(first + span);
+    assert_eq!(service.get("/api/findings"), serde_json::json!([]));
     (last - first) / (ended - started).as_secs_f64()
 }
 
 fn compiles_a_second(seed: u64, is_remote: bool) -> f64 {
-    let folder = Folder::with(&[("quick/quick.rules", &harmless_grammar())]);
+    let folder = Folder::with(&[("quick/core.rules", &harmless_grammar())]);
     folder.run(&format!("fuzz --seed {seed} --time 0s")).exits(0);
     let nats = is_remote.then(|| Nats::start(&folder, ""));
     let options = nats.as_ref().map_or(format!("--jobs {JOBS}"), |nats| format!("--jobs 0 --nats {}", nats.url));
     let service = Service::start(&folder, SETTINGS, &options);
     let worker = |nats: &Nats| start_worker(&folder, &format!("--grammar quick --nats {}", nats.url));
     let _workers = nats.iter().flat_map(|nats| [nats; JOBS]).map(worker).collect_vec();
-    rate(&service, 400.0, 4000.0)
+    rate(&service, 400.0, 3600.0)
 }
 
 fn stand_ins(count: usize, time: Duration) {
@@ -60,7 +60,7 @@ fn stand_ins(count: usize, time: Duration) {
         });
     }
     let (reached, possible) =
-        (rate(&service, 2.0 * count as f64, 10.0 * count as f64), count as f64 / time.as_secs_f64());
+        (rate(&service, 2.0 * count as f64, 8.0 * count as f64), count as f64 / time.as_secs_f64());
     println!(
         "{count} stand-ins: {reached:.1} batches a second, {:.0}% of what they can do",
         100.0 * reached / possible

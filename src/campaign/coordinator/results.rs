@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::disk::unless_full;
 use super::{Coordinator, Live, SAVE_INTERVAL};
 use crate::campaign::{BatchResult, JobResult, Priority, learning};
+use crate::compile::Kind;
 use crate::store::*;
 use crate::triage::Analysis;
 
@@ -120,7 +121,9 @@ impl Coordinator {
             else {
                 continue;
             };
-            if let Some(seed) = hit.seed.as_ref().filter(|_| finding.hits == 1 && !hit.is_slow) {
+            // Most mutants keep their parent's bug, which is dear where it takes a limit or a reduction to see that.
+            let is_dear = hit.is_slow || finding.kind == Kind::WrongCode;
+            if let Some(seed) = hit.seed.as_ref().filter(|_| finding.hits == 1 && !is_dear) {
                 live.planner.visit_neighbours(seed.clone());
             }
         }
