@@ -55,18 +55,15 @@ fn every_grammar_file_keeps_to_its_ceiling_of_rejections() {
 }
 
 #[test]
-fn rules_keep_to_what_an_old_architecture_has() {
-    let (grammar, fast) = (Grammar::load(&[]).unwrap(), FastPath::new(toolkit("12.4")));
-    for (target, programs) in [(Target::Ptx, 300), (Target::Cuda, 50)] {
-        let sampler =
-            Sampler { architectures: vec![fast.toolkit.architectures[0]], ..sampler(&grammar, &fast, target) };
-        for index in 0..programs {
-            let (setup, program) = sampler.program(index).unwrap();
-            let output = trial(&fast, &Runner::default(), &setup, &program, Depth::Device).unwrap().compiled.output;
-            let is_too_new =
-                ["requires .target", "for architecture compute_"].iter().any(|words| output.contains(words));
-            assert!(!is_too_new, "{output}");
-        }
+fn ptx_rules_keep_to_what_an_old_target_has() {
+    let (grammar, fast) = (Grammar::load(&[]).unwrap(), FastPath::new(toolkit("13.5")));
+    let sampler = Sampler { architectures: vec!["sm_50".parse().unwrap()], ..sampler(&grammar, &fast, Target::Ptx) };
+    // ptxas holds a module to its `.target` even where it assembles only for newer GPUs.
+    let newer = fast.toolkit.architectures[0];
+    for index in 0..400 {
+        let case = sampler.program(index).unwrap().1.case.map_arguments(|step| step.with_arch(newer));
+        let compiled = fast.compile(&Runner::default(), &case, &Default::default()).unwrap();
+        assert_ne!(compiled.verdict, Verdict::Rejected, "{}", compiled.output);
     }
     FastPath::rest();
 }

@@ -71,7 +71,7 @@ fn a_long_job_keeps_its_lease_and_one_that_never_comes_back_is_set_aside() {
 
 #[test]
 fn a_job_goes_to_a_worker_that_has_its_toolkit() {
-    const TOOLKITS: [&str; 2] = ["13.5", "12.4"];
+    const TOOLKITS: [&str; 2] = ["13.5", "13.0"];
     let folder = Folder::with(&[]);
     let nats = Nats::start(&folder, "");
     let settings = format!("{NO_FUZZING}toolkits = {:?}", TOOLKITS.map(nvcc));
