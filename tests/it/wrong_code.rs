@@ -2,12 +2,15 @@
 
 use std::io::Write;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::Result;
 use base64::prelude::*;
+use ciccada::campaign::{Batch, Job, JobResult, Worker};
 use ciccada::compile::gpu::{Device, Gpu, Values};
-use ciccada::compile::{Case, Compiled, Extent, FastPath, Runner, Stage};
+use ciccada::compile::{Case, Compiled, Extent, FastPath, Runner, Stage, Stop};
 use ciccada::generate::{Generator, Grammar, Options, Sampler, Target};
+use ciccada::minimize::Silent;
 use ciccada::syntax::{Source, count_tokens};
 use ciccada::toolkit::Arch;
 use ciccada::triage::Lab;
@@ -90,6 +93,47 @@ fn many_jobs_reduce_a_mismatch_to_the_one_statement_that_matters() {
         Some([text.matches("bad()").count(), text.matches("good(").count()])
     };
     assert_eq!((0..30).filter_map(reduced).dedup().collect_vec(), [[1, 0]]);
+}
+
+#[test]
+fn a_batch_that_loses_its_gpu_keeps_what_it_has_found() {
+    struct Lost;
+    impl Device for Lost {
+        fn arch(&self) -> Arch {
+            Pretended.arch()
+        }
+
+        fn run(&self, _: &[u8]) -> Result<Values> {
+            anyhow::bail!("the GPU is gone")
+        }
+    }
+    let crasher = CRASHER.replace('\n', " ");
+    let rules =
+        format!("core all defined-on-gpu\nchecked-flags none => -w\nchecked-program all => `?{crasher}|int a;`");
+    let grammar = Arc::new(Grammar::from_files(&[Source::new("my.rules", rules)]).unwrap());
+    let worker = Worker::new(grammar, &[toolkit("13.5")], Some(Arc::new(Lost)), 1);
+    let outcome = |index| {
+        let batch = Batch {
+            seed: 1,
+            index,
+            programs: 30,
+            toolkit: "13.5".parse().unwrap(),
+            target: Target::DefinedOnGpu,
+            arch: Lost.arch(),
+            extra_flags: Vec::new(),
+            options: Options::default(),
+            parents: Vec::new(),
+            corpus_file: None,
+            known: Vec::new(),
+        };
+        match worker.execute(&Job::Fuzz(batch.into()), &Stop::default(), &Silent).unwrap() {
+            JobResult::Fuzzed(result) => Ok((result.discoveries.len(), result.totals.programs < 30)),
+            other => Err(format!("{other:?}")),
+        }
+    };
+    // The even batches keep to rules with a meaning on the host, of which there are none.
+    let outcomes = (1..12).step_by(2).map(outcome).sorted().dedup().collect_vec();
+    assert_eq!(outcomes, [Ok((1, true)), Err("Failed(\"the GPU is gone\")".into())]);
 }
 
 /// Changes the PTX between cicc and ptxas, as a faulty stage would.

@@ -120,7 +120,12 @@ impl Slot<'_> {
         }
         for index in 0..lanes.len() {
             let fetched = async { anyhow::Ok(lanes[index].1.fetch().max_messages(1).messages().await?.next().await) };
-            if let Some(message) = timeout(HEARTBEAT, fetched).await?? {
+            let Ok(fetched) = timeout(HEARTBEAT, fetched).await else {
+                // NATS leaves a pull unanswered that lost the last job to another. If it is down, the next turn says so.
+                lanes.clear();
+                return Ok(());
+            };
+            if let Some(message) = fetched? {
                 // The other toolkits of this priority go first next time.
                 let last = lanes.iter().rposition(|lane| lane.0 == lanes[index].0).unwrap_or(index);
                 lanes[index..=last].rotate_left(1);
