@@ -12,6 +12,10 @@ use crate::triage::Analysis;
 
 /// A job that this many workers took and never finished may be what kills them.
 pub(super) const MOST_STARTS: u32 = 8;
+/// A job that was under way at this many deaths is a suspect.
+pub(super) const SUSPICIOUS_STARTS: u32 = 3;
+/// A process begins no suspect before it is this old. One that is being killed for other reasons then wears out none.
+pub(super) const PROBATION: Duration = Duration::from_secs(15);
 
 /// Most urgent first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display, strum::EnumIter)]

@@ -25,7 +25,7 @@ pub const SUBMISSIONS: Table<Submission> = Table::new("submission");
 pub const UPLOADS: Table<Case> = Table::new("upload");
 /// Batches handed out whose result has not been counted, with the time.
 pub const OPEN_BATCHES: Table<u64> = Table::new("batch");
-/// By ticket, how often the state's own process has begun a job and not come to its end.
+/// By ticket, how often a job was begun and came to no end. Remote workers note only the beginnings of suspects.
 pub const STARTS: Table<u32> = Table::new("starts");
 pub const COUNTERS: Table<Counters> = Table::new("counters");
 pub const RULES: Table<RuleStatistics> = Table::new("rules");

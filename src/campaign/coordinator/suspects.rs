@@ -1,19 +1,14 @@
 //! Keeps a job that kills this process from doing so at every restart.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::Result;
 use rustc_hash::FxHashSet;
 
 use super::Coordinator;
 use super::disk::unless_full;
-use crate::campaign::job::MOST_STARTS;
+use crate::campaign::job::{MOST_STARTS, PROBATION, SUSPICIOUS_STARTS};
 use crate::store::{STARTS, Store};
-
-/// A job that was under way at this many deaths is a suspect.
-const SUSPICIOUS_STARTS: u32 = 3;
-/// A process that is being killed for other reasons seldom lives this long, so it wears out no suspect.
-const PROBATION: Duration = Duration::from_secs(15);
 
 pub(super) struct Suspects {
     tickets: FxHashSet<String>,
@@ -34,7 +29,7 @@ impl Suspects {
 }
 
 impl Coordinator {
-    /// Notes that this process begins a job, and gives the number of times that it has begun it and died.
+    /// Notes that a job is begun, and gives the number of earlier beginnings that came to no end.
     pub fn note_start(&self, ticket: &str) -> Result<u32> {
         let noted = self.store.change(|changes| {
             let earlier = changes.get(&STARTS, ticket)?.unwrap_or(0);

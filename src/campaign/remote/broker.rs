@@ -16,6 +16,7 @@ use crate::toolkit::Version;
 
 pub(super) const HELLO: &str = "ciccada.hello";
 pub(super) const PROGRESS: &str = "ciccada.progress";
+pub(super) const SUSPECTS: &str = "ciccada.suspects";
 pub(super) const RESULTS: &str = "ciccada.results";
 const JOBS: &str = "ciccada.jobs";
 const JOB_STREAM: &str = "CICCADA_JOBS";

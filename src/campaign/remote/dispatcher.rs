@@ -10,7 +10,7 @@ use itertools::Itertools;
 use strum::IntoEnumIterator;
 use tokio::task::spawn_blocking;
 
-use super::broker::{Assignment, Broker, Completion, HELLO, Hello, LEASE, PROGRESS, RETRY_PAUSE, edition};
+use super::broker::{Assignment, Broker, Completion, HELLO, Hello, LEASE, PROGRESS, RETRY_PAUSE, SUSPECTS, edition};
 use crate::campaign::{Coordinator, LOCAL, Priority};
 use crate::minimize::Progress;
 use crate::toolkit::Version;
@@ -23,6 +23,7 @@ pub async fn dispatch(broker: Broker, coordinator: Arc<Coordinator>, grammar_fin
     tokio::try_join!(
         admit(&broker, &coordinator, &edition),
         note_progress(&broker, &coordinator),
+        count_starts(&broker, &coordinator),
         feed(&broker, &coordinator, &edition),
         collect(&broker, &coordinator)
     )?;
@@ -58,6 +59,19 @@ async fn note_progress(broker: &Broker, coordinator: &Coordinator) -> Result<()>
     while let Some(message) = notes.next().await {
         if let Ok((ticket, progress)) = serde_json::from_slice::<(String, Progress)>(&message.payload) {
             coordinator.note_progress(&ticket, progress);
+        }
+    }
+    Ok(())
+}
+
+/// JetStream's own count has the deliveries to workers that died before they began the job.
+async fn count_starts(broker: &Broker, coordinator: &Arc<Coordinator>) -> Result<()> {
+    let mut notes = broker.client.subscribe(SUSPECTS).await?;
+    while let Some(message) = notes.next().await {
+        let (coordinator, ticket) = (coordinator.clone(), String::from_utf8_lossy(&message.payload).into_owned());
+        let earlier = spawn_blocking(move || coordinator.note_start(&ticket)).await??;
+        if let Some(reply) = message.reply {
+            let _ = broker.client.publish(reply, serde_json::to_vec(&earlier)?.into()).await;
         }
     }
     Ok(())

@@ -1,7 +1,7 @@
 //! A remote worker's side: says hello, takes jobs, keeps their leases, and sends results.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail};
 use async_nats::jetstream::consumer::PullConsumer;
@@ -13,8 +13,8 @@ use strum::IntoEnumIterator;
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
-use super::broker::{Assignment, Broker, Completion, HELLO, Hello, PROGRESS, RESULTS, RETRY_PAUSE, edition};
-use crate::campaign::job::MOST_STARTS;
+use super::broker::{Assignment, Broker, Completion, HELLO, Hello, PROGRESS, RESULTS, RETRY_PAUSE, SUSPECTS, edition};
+use crate::campaign::job::{MOST_STARTS, PROBATION, SUSPICIOUS_STARTS};
 use crate::campaign::{Job, JobResult, Priority, Worker, WorkerStatus};
 use crate::compile::{Stop, Workspace};
 use crate::minimize::{Observer, Progress};
@@ -56,7 +56,7 @@ pub async fn work(
         }
         anyhow::Ok(())
     };
-    let slot = Slot { broker: &broker, executor, hello: &hello, stop: &stop };
+    let slot = Slot { broker: &broker, executor, hello: &hello, stop: &stop, joined: Instant::now() };
     let (admitted, worked) = tokio::join!(heartbeats, try_join_all((0..hello.status.slots).map(|_| slot.run())));
     let _ = timeout(RETRY_PAUSE, broker.client.flush()).await;
     admitted.and(worked.map(drop))
@@ -86,6 +86,7 @@ struct Slot<'a> {
     executor: Arc<dyn Executor>,
     hello: &'a Hello,
     stop: &'a Stop,
+    joined: Instant,
 }
 
 #[derive(Default)]
@@ -145,18 +146,29 @@ impl Slot<'_> {
             return self.broker.finish(message).await;
         };
         let (ticket, deliveries) = (job.ticket(), message.info().map_or(1, |info| info.delivered));
-        let (result, cpu_seconds) = match deliveries > MOST_STARTS.into() {
-            true => (JobResult::set_aside(), 0.0),
-            false => match self.execute(job).await {
-                Ok(done) => done,
-                Err(error) => {
-                    let _ = message.ack_with(AckKind::Nak(Some(HEARTBEAT))).await;
-                    return if self.stop.is_requested() { Ok(()) } else { Err(error) };
-                }
-            },
+        let done = async {
+            match deliveries > SUSPICIOUS_STARTS.into() && self.is_deadly(&ticket).await? {
+                true => Ok((JobResult::set_aside(), 0.0)),
+                false => self.execute(job).await,
+            }
+        };
+        let (result, cpu_seconds) = match done.await {
+            Ok(done) => done,
+            Err(error) => {
+                let _ = message.ack_with(AckKind::Nak(Some(HEARTBEAT))).await;
+                return if self.stop.is_requested() { Ok(()) } else { Err(error) };
+            }
         };
         self.broker.publish(RESULTS.into(), &Completion { ticket, result, cpu_seconds }).await?;
         self.broker.finish(message).await
+    }
+
+    /// Waits until this worker may begin a suspect, and has the coordinator count that.
+    async fn is_deadly(&self, ticket: &str) -> Result<bool> {
+        let _ = timeout(PROBATION.saturating_sub(self.joined.elapsed()), self.stop.requested()).await;
+        self.stop.check()?;
+        let reply = self.broker.client.request(SUSPECTS, ticket.to_owned().into()).await?;
+        Ok(SUSPICIOUS_STARTS + serde_json::from_slice::<u32>(&reply.payload)? >= MOST_STARTS)
     }
 
     async fn execute(&self, job: Job) -> Result<(JobResult, f64)> {
