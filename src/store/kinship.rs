@@ -52,11 +52,10 @@ fn nameless(token: &Token) -> u32 {
     if is_name { 0 } else { xxhash_rust::xxh3::xxh3_64(token.text.as_bytes()) as u32 }
 }
 
-/// Whether one is the other without a run of tokens, however long.
 fn are_kin(one: &[u32], other: &[u32]) -> bool {
     let start = one.iter().zip(other).take_while(|(a, b)| a == b).count();
     let end = one.iter().rev().zip(other.iter().rev()).take_while(|(a, b)| a == b).count();
-    start + end >= one.len().min(other.len())
+    start + end >= one.len().min(other.len()) && one.len().abs_diff(other.len()) <= MOST_LEFT_OUT
 }
 
 #[cfg(test)]
@@ -65,10 +64,10 @@ mod tests {
     use crate::syntax::lex_cpp;
 
     #[test]
-    fn a_case_is_kin_to_itself_renamed_or_with_one_run_left_out() {
+    fn a_case_is_kin_to_itself_renamed_or_with_a_short_run_left_out() {
         let shape = |text: &str| lex_cpp(text).iter().map(nameless).collect_vec();
         let kin = |other: &str| are_kin(&shape("struct A { virtual int f(long a); };"), &shape(other));
         assert!(kin("struct B { virtual int g(long b); };") && kin("struct A { virtual int f(); };"));
-        assert!(!kin("struct A { virtual int f(char a); };") && !kin("struct A { int f(); };"));
+        assert!(!kin("struct A { virtual int f(char a); };") && !kin("struct A { int f(); };") && !kin("struct A {};"));
     }
 }
