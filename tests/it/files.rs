@@ -1,0 +1,1 @@
+//! No command replaces or removes a file of the user's.

@@ -1,0 +1,1 @@
+//! Failures whose trigger is inside a real library.

@@ -1,0 +1,1 @@
+//! What a submission cannot do to the service.

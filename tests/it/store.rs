@@ -1,0 +1,1 @@
+//! A state that is damaged, old or in use.
