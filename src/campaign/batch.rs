@@ -69,7 +69,7 @@ pub fn trial(fast: &FastPath, runner: &Runner, setup: &Setup, program: &Program,
     let extent = Extent {
         last_stage: Some(last_stage),
         device_only: depth == Depth::Device && setup.target != Target::Linked,
-        first_error_only: false,
+        error_limit: None,
         includes: Some(setup.include_lines()),
     };
     let compiled = fast.compile(&runner.with_limits(runner.limits.scaled(SUSPECT_SHARE)), &program.case, &extent)?;

@@ -12,8 +12,8 @@ pub struct Diagnostic {
     /// The front end's number for it, as in `#177-D`.
     pub number: Option<u32>,
     pub message: String,
-    /// The templates being instantiated, innermost first: their signatures, and the lines that asked for them.
-    pub instantiations: Vec<(String, usize)>,
+    /// The templates being instantiated, innermost first, by the lines that asked for them.
+    pub instantiations: Vec<usize>,
 }
 
 pub fn diagnostics(output: &str) -> Vec<Diagnostic> {
@@ -23,10 +23,15 @@ pub fn diagnostics(output: &str) -> Vec<Diagnostic> {
             .expect("a valid pattern")
     });
     static INSTANTIATION: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"^ +(?:detected during )?[a-z ]+ of (?:class )?"(.*)" *(?:based on .* )?at line (\d+)"#)
+        Regex::new(r#"^ +(?:detected during )?[a-z ]+ of (?:class )?".*" *(?:based on .* )?at line (\d+)"#)
             .expect("a valid pattern")
     });
+    // The host compiler says this ahead of the message, where the front end says it afterwards.
+    static REQUIRED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^\S.*?:(\d+):\d+: +(?:recursively )?required (?:from|by|for) ").expect("a valid pattern")
+    });
     let mut found: Vec<Diagnostic> = Vec::new();
+    let mut required = Vec::new();
     for line in output.lines() {
         if let Some(head) = HEAD.captures(line) {
             let number = |group| head.get(group).and_then(|digits| digits.as_str().parse::<u32>().ok());
@@ -36,10 +41,12 @@ pub fn diagnostics(output: &str) -> Vec<Diagnostic> {
                 is_error: &head[5] != "warning",
                 number: number(6),
                 message: head[7].to_owned(),
-                instantiations: Vec::new(),
+                instantiations: std::mem::take(&mut required),
             });
+        } else if let Some(step) = REQUIRED.captures(line) {
+            required.push(step[1].parse().unwrap_or(0));
         } else if let (Some(last), Some(step)) = (found.last_mut(), INSTANTIATION.captures(line)) {
-            last.instantiations.push((step[1].to_owned(), step[2].parse().unwrap_or(0)));
+            last.instantiations.push(step[1].parse().unwrap_or(0));
         }
     }
     found
@@ -57,6 +64,6 @@ mod tests {
         let places: Vec<_> =
             found.iter().map(|found| (found.file.as_str(), found.line, found.is_error, found.number)).collect();
         assert_eq!(places, [("a b.cu", 2, false, Some(177)), ("a.cu", 3, true, None), ("a.ptx", 15, true, None)]);
-        assert_eq!(found[0].instantiations, [("void f(T) [with T=int]".to_owned(), 9)]);
+        assert_eq!(found[0].instantiations, [9]);
     }
 }

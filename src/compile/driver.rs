@@ -8,7 +8,7 @@ use super::judge::{finish, judge};
 use super::outputs::redirected;
 use super::scratch::intermediates;
 use super::{
-    Arguments, Case, Compiled, DiskFull, Limits, Plan, Process, Recipe, Runner, Stage, Verdict, Workspace, nvrtc,
+    Arguments, Case, Compiled, DiskFull, Kind, Limits, Plan, Process, Recipe, Runner, Stage, Verdict, Workspace, nvrtc,
     read_text,
 };
 use crate::syntax::Source;
@@ -32,22 +32,20 @@ impl Driver<'_> {
     /// Runs in the user's folder, with every output sent elsewhere. Returns the limits that applied
     /// too: a large input is given more time and memory before it counts as a hang.
     pub fn compile_in_place(self, recipe: &Recipe, cwd: &Path) -> Result<(Compiled, Limits)> {
-        /// nvcc's own headers take 1.3 MB.
-        const BYTES_PER_LIMIT: u64 = 2 << 20;
         let workspace = Workspace::new()?;
         let recipe = redirected(recipe, workspace.path());
         let compiled = self.build(&recipe, cwd, &workspace)?;
         let largest =
             intermediates(workspace.path(), ".ii").iter().filter_map(|path| Some(path.metadata().ok()?.len())).max();
-        let share = (largest.unwrap_or(0) as f64 / BYTES_PER_LIMIT as f64).powi(2).min(30.0);
-        if share <= 1.0 || !compiled.verdict.failure().is_some_and(|failure| failure.kind.is_exhaustion()) {
+        let limits = limits_for(largest.unwrap_or(0), self.runner.limits);
+        let may_get_through = match compiled.verdict.failure().map(|failure| failure.kind) {
+            Some(Kind::Hang) => limits.cpu > self.runner.limits.cpu,
+            Some(Kind::OutOfMemory) => limits.memory > self.runner.limits.memory,
+            _ => false,
+        };
+        if !may_get_through {
             return Ok((compiled, self.runner.limits));
         }
-        let limits = Limits {
-            cpu: self.runner.limits.cpu.mul_f64(share),
-            memory: self.runner.limits.memory * 2,
-            ..self.runner.limits
-        };
         tracing::info!(
             "the input is large, so it gets {:.0} s of CPU time before it counts as a hang",
             limits.cpu.as_secs_f64()
@@ -135,6 +133,14 @@ impl Driver<'_> {
         let plan = self.plan(&options, workspace.path(), &workspace)?;
         Ok(plan.host_compiler().context("nvcc names no host compiler")?[0].clone())
     }
+}
+
+/// The usual limits hold for so many bytes of preprocessed text, and grow with a larger one.
+fn limits_for(bytes: u64, usual: Limits) -> Limits {
+    const BYTES_FOR_CPU: f64 = 6e6;
+    const BYTES_FOR_MEMORY: f64 = 12e6;
+    let cpu = usual.cpu.mul_f64((bytes as f64 / BYTES_FOR_CPU).powi(2).clamp(1.0, 30.0));
+    Limits { cpu, memory: (usual.memory as f64 * (bytes as f64 / BYTES_FOR_MEMORY).clamp(1.0, 2.0)) as u64, ..usual }
 }
 
 /// nvcc's answer to options that it does not take.

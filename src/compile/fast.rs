@@ -1,5 +1,7 @@
 //! Runs nvcc's stages directly: no driver, no preprocessor, a slim prelude, and forked tools.
 
+use std::fs::File;
+use std::io::BufReader;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
@@ -16,7 +18,7 @@ use super::{
     Arguments, Case, Compiled, Driver, Failure, Plan, Process, Recipe, Runner, Stage, Verdict, Workspace, diagnostics,
     host, nvrtc, read_text,
 };
-use crate::syntax::Source;
+use crate::syntax::{Source, Xref, read_xref};
 use crate::toolkit::Toolkit;
 
 /// How much of a build to run.
@@ -26,8 +28,8 @@ pub struct Extent {
     pub last_stage: Option<Stage>,
     /// Leave out cudafe++, whose front end is in cicc as well, and all that needs its output.
     pub device_only: bool,
-    /// Have the front end give up at its first error.
-    pub first_error_only: bool,
+    /// Have the front end give up after so many errors, and not after its usual 100.
+    pub error_limit: Option<u32>,
     /// `#include` lines that stand in for each source's own, so that many sources share one prelude.
     pub includes: Option<String>,
 }
@@ -92,7 +94,7 @@ impl FastPath {
     }
 
     /// What the host compiler prints for a case's CUDA sources by itself, with no stage of NVIDIA's.
-    pub fn host_compiler_alone(&self, runner: &Runner, case: &Case, scrutiny: host::Scrutiny) -> Result<String> {
+    pub fn host_compiler_alone(&self, runner: &Runner, case: &Case, check: host::HostCheck) -> Result<String> {
         Bench::with(runner, |bench| {
             let mut output = String::new();
             for arguments in &case.recipe.steps {
@@ -100,12 +102,63 @@ impl FastPath {
                 for source in &case.sources {
                     if let Some(step) = plan.preprocessing(&source.name, Stage::Host) {
                         let text = self.preprocess(runner, &plan, step, source, &Extent::default(), Cut::Slim)?;
-                        output.push_str(&host::check(runner, &step.argv, &text, bench.workspace.path(), scrutiny)?);
+                        output.push_str(&host::check(runner, &step.argv, &text, bench.workspace.path(), check)?);
                     }
                 }
             }
             Ok(output)
         })
+    }
+
+    /// What the front end declares, refers to and instantiates in each source, as it is compiled for `stage`.
+    pub fn cross_reference(&self, runner: &Runner, case: &Case, stage: Stage) -> Result<Vec<Xref>> {
+        const LISTING: &str = "listing.xref";
+        // An error at the very end lets the front end do all its work, and keeps the back end from starting.
+        const LAST_LINE: &str = "\nstatic_assert(false, \"\");\n";
+        let (mode, front_end) = if matches!(stage, Stage::Cicc | Stage::Ptxas | Stage::Fatbinary | Stage::Nvlink) {
+            ("-cubin", Stage::Cicc)
+        } else {
+            ("-cuda", Stage::Cudafe)
+        };
+        let listing_of = |bench: &mut Bench, source: &Source| {
+            let step = case.recipe.steps.iter().find(|step| step.sources().any(|name| name == source.name));
+            let Some(arguments) = step.filter(|_| source.name.ends_with(".cu") && !case.recipe.nvrtc) else {
+                return Ok(Xref::default());
+            };
+            let alone = arguments.without(|argument| argument.is_input() && argument.value != source.name);
+            let plan = self.plan(runner, &alone.with_mode(mode), &bench.workspace)?;
+            let tool = plan.steps.iter().rfind(|step| step.stage == Some(front_end));
+            let (Some(tool), Some(preprocessing)) = (tool, plan.preprocessing(&source.name, stage)) else {
+                return Ok(Xref::default());
+            };
+            let text = self.preprocess(runner, &plan, preprocessing, source, &Extent::default(), Cut::Slim)?;
+            bench.workspace.write(tool.input().unwrap_or_default(), text + LAST_LINE)?;
+            let mut argv = tool.argv.clone();
+            argv.splice(1..1, ["--xref", LISTING, "-tused", "-w", "--error_limit", "1000000"].map(String::from));
+            let outcome = runner.run(&plan.process(argv, bench.workspace.path()))?;
+            let listing = File::open(bench.workspace.path().join(LISTING)).map(BufReader::new);
+            let records = listing.map_or(Ok(Vec::new()), |listing| read_xref(listing, &source.name))?;
+            Ok(Xref {
+                records,
+                is_complete: outcome.output.contains("static assertion failed with \"\"")
+                    && matches!(outcome.status, 1 | 2),
+            })
+        };
+        case.sources.iter().map(|source| Bench::with(runner, |bench| listing_of(bench, source))).collect()
+    }
+
+    /// The declarations that the first source uses of the headers that nvcc puts before it for `stage`.
+    pub fn implicit_declarations(&self, runner: &Runner, case: &Case, stage: Stage) -> Result<String> {
+        let (Some(source), [arguments], false) =
+            (case.sources.first(), case.recipe.steps.as_slice(), case.recipe.nvrtc)
+        else {
+            return Ok(String::new());
+        };
+        let plan = Bench::with(runner, |bench| self.plan(runner, arguments, &bench.workspace))?;
+        let Some(step) = plan.preprocessing(&source.name, stage) else { return Ok(String::new()) };
+        let mut text = self.preprocess(runner, &plan, step, source, &Extent::default(), Cut::Slim)?;
+        text.truncate(prelude::length_in(&text, &source.name));
+        Ok(text)
     }
 
     /// Whether a trivial kernel fails alike under the same options, which makes the failure the installation's.
@@ -170,8 +223,10 @@ impl FastPath {
                 continue;
             }
             let mut argv = step.argv.clone();
-            if extent.first_error_only && matches!(step.stage, Some(Stage::Cudafe | Stage::Cicc)) {
-                argv.splice(1..1, ["--error_limit".into(), "1".into()]);
+            if let Some(limit) = extent.error_limit
+                && matches!(step.stage, Some(Stage::Cudafe | Stage::Cicc))
+            {
+                argv.splice(1..1, ["--error_limit".into(), limit.to_string()]);
             }
             if cut == Cut::ForHostCode && argv.iter().any(|word| word.ends_with(".cudafe1.cpp")) {
                 argv.insert(1, prelude::WITHOUT_HOST_MATH.into());

@@ -9,9 +9,17 @@ use regex::Regex;
 use super::{Process, Runner};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Scrutiny {
+pub enum HostCheck {
     Errors,
     UndefinedBehaviour,
+    /// Errors, by clang in place of the host compiler.
+    Clang,
+}
+
+const CLANG: &str = "clang++";
+
+pub fn has_clang() -> bool {
+    which::which(CLANG).is_ok()
 }
 
 /// What `compiler`, a host compiler's command from a plan, prints for preprocessed CUDA text.
@@ -21,26 +29,24 @@ pub(super) fn check(
     compiler: &[String],
     text: &str,
     folder: &Path,
-    scrutiny: Scrutiny,
+    check: HostCheck,
 ) -> Result<String> {
     static LAUNCH: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"<<<[^;]*?>>>").expect("a valid pattern"));
     const FILE: &str = "without-nvcc.cpp";
     std::fs::write(folder.join(FILE), LAUNCH.replace_all(text, "").as_bytes())?;
-    let options = match scrutiny {
-        Scrutiny::Errors => "-fsyntax-only -w",
+    let options = match check {
+        HostCheck::Errors => "-fsyntax-only -w",
+        HostCheck::Clang => "-fsyntax-only -w -fno-spell-checking -fno-caret-diagnostics -ferror-limit=100",
         // These warnings come from the optimizer.
-        Scrutiny::UndefinedBehaviour => {
+        HostCheck::UndefinedBehaviour => {
             "-O2 -S -o /dev/null -Wuninitialized -Wnull-dereference -Wreturn-type -Warray-bounds"
         }
     };
-    let language = compiler.iter().skip(1).filter(|word| word.starts_with("-std=") || word.starts_with("-f"));
-    let argv = compiler
-        .iter()
-        .take(1)
-        .chain(language)
-        .map(String::as_str)
-        .chain(options.split(' '))
-        .chain(["-x", "c++", FILE]);
+    let is_clang = check == HostCheck::Clang;
+    let is_of_language = |word: &&String| word.starts_with("-std=") || word.starts_with("-f") && !is_clang;
+    let program = if is_clang { &[CLANG, "-std=gnu++17"][..] } else { &[compiler[0].as_str()] };
+    let language = compiler.iter().skip(1).filter(is_of_language).map(String::as_str);
+    let argv = program.iter().copied().chain(language).chain(options.split(' ')).chain(["-x", "c++", FILE]);
     Ok(runner.run(&Process::new(argv, folder))?.output)
 }
 

@@ -65,6 +65,6 @@ impl<P: Borrow<Plan>> Evidence for Files<'_, P> {
         let (Some(compiler), Some(original)) = (plan.borrow().host_compiler(), originals.first()) else {
             return Ok(None);
         };
-        host::check(self.runner, compiler, &read_text(original)?, self.folder, host::Scrutiny::Errors).map(Some)
+        host::check(self.runner, compiler, &read_text(original)?, self.folder, host::HostCheck::Errors).map(Some)
     }
 }

@@ -34,7 +34,7 @@ pub use confine::Confinement;
 pub use diagnostics::{Diagnostic, diagnostics};
 pub use driver::Driver;
 pub use fast::{Extent, FastPath};
-pub use host::{Scrutiny, host_compiler_version, run_on_host};
+pub use host::{HostCheck, has_clang, host_compiler_version, run_on_host};
 pub use plan::Plan;
 pub use process::{Death, End, Frame, Outcome, Process};
 pub use runner::{Interrupted, Limits, Runner, Stop, cpu_time, thread_cpu_time};

@@ -106,7 +106,7 @@ impl Prelude {
         let mut text = format!("# 1 \"{FILE}\" 1 3\n");
         let mut open: Vec<usize> = Vec::new();
         let live = self.slicer.live([], &code);
-        for index in (0..live.len()).filter(|&index| live[index] || cut == Cut::Whole) {
+        for index in (0..self.texts.len()).filter(|&index| live[index] || cut == Cut::Whole) {
             while let Some(ended) = open.pop_if(|outer| self.parents[index] != Some(*outer as u32)) {
                 text.push_str(&self.texts[ended][1]);
             }
@@ -116,6 +116,11 @@ impl Prelude {
         text.extend(open.iter().rev().map(|&ended| &*self.texts[ended][1]).chain(["\n"]));
         format!("# 1 \"{name}\"\n{text}{definitions}# 1 \"{name}\" 2\n{source}\n")
     }
+}
+
+/// Where the source starts in a text from [`Prelude::prepend`].
+pub(super) fn length_in(text: &str, name: &str) -> usize {
+    text.find(&format!("# 1 \"{name}\" 2\n")).unwrap_or(0)
 }
 
 /// Whether an error may be the slicer's and say nothing of the source: one inside the prelude, or a

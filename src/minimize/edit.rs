@@ -86,6 +86,12 @@ impl Edit {
         hasher.finish()
     }
 
+    /// The id of the token at which its longest splice starts.
+    pub fn place(&self, tokens: &[Token]) -> u32 {
+        let longest = self.splices.iter().map(|(span, _)| span).max_by_key(|span| span.len());
+        longest.and_then(|span| tokens.get(span.start)).map_or(0, |token| token.id)
+    }
+
     /// Whether it lies inside the tokens and leaves the first file its name.
     pub fn fits(&self, tokens: &[Token]) -> bool {
         self.splices.iter().all(|(span, _)| 0 < span.start && span.start <= span.end && span.end <= tokens.len())

@@ -6,16 +6,24 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::flags::separated;
-use crate::compile::{Argument, Arguments, Driver, Failure, Recipe, Stage, Workspace, read_text};
+use crate::compile::{Argument, Arguments, Driver, Failure, Recipe, Stage, Workspace, diagnostics, read_text};
 use crate::syntax::{
-    Language, Preprocessed, Token, TokenKind, after_implicit, lex, lex_cpp, print, without_known_declarations,
+    Language, Preprocessed, Token, TokenKind, after_implicit, lex, lex_cpp, mark_blamed_line, print,
+    without_known_declarations,
 };
 
 /// Their work is done once the text is preprocessed. `-D` stays, since nvcc's own headers see it too.
 const SPENT: [&str; 4] = ["-I", "-isystem", "-include", "-x"];
 
 /// The sources as the failing stage sees them, under neutral names, and the cheapest recipe that reaches that stage.
-pub fn gather(driver: Driver, recipe: &Recipe, cwd: &Path, failure: &Failure) -> Result<(Vec<Token>, Recipe)> {
+pub fn gather(
+    driver: Driver,
+    recipe: &Recipe,
+    cwd: &Path,
+    failure: &Failure,
+    output: &str,
+) -> Result<(Vec<Token>, Recipe)> {
+    let place = diagnostics(output).into_iter().find(|found| found.is_error);
     let root = driver.toolkit.root();
     let is_library = |file: &str| {
         file.starts_with('/')
@@ -50,10 +58,9 @@ pub fn gather(driver: Driver, recipe: &Recipe, cwd: &Path, failure: &Failure) ->
                 tokens.extend(match is_ptx {
                     true => lex(&text, Language::Ptx),
                     false if needs_preprocessing(&text, &original) => {
-                        let text = Preprocessed::parse(
-                            &driver.preprocess(&original, &source, failure.stage, cwd)?,
-                            is_library,
-                        );
+                        let mut text = driver.preprocess(&original, &source, failure.stage, cwd)?;
+                        place.iter().for_each(|place| mark_blamed_line(&mut text, &place.file, place.line));
+                        let text = Preprocessed::parse(&text, is_library);
                         if original.has("-cubin") || extension != "cu" {
                             text.body
                         } else {

@@ -3,6 +3,7 @@
 mod edit;
 pub mod flags;
 mod gather;
+mod knowledge;
 mod oracle;
 mod oracles;
 mod parallel;
@@ -10,13 +11,15 @@ mod passes;
 mod reducer;
 mod search;
 mod steps;
+mod tester;
+mod values;
 mod weights;
 
 use anyhow::Result;
 
 pub use gather::{gather, without_implicit_headers};
 pub use oracle::{Answer, Oracle};
-pub use oracles::{Backend, CompilerOracle, ScriptOracle};
+pub use oracles::{Backend, CompilerOracle, Release, ScriptOracle};
 pub use parallel::{parallel_find, parallel_map};
 pub use passes::neighbours;
 pub use reducer::{NotInteresting, Observer, Progress, Reducer, Silent, tokens_of};
@@ -34,20 +37,17 @@ impl Reducer<'_> {
     pub fn take_large_steps(&mut self) -> Result<()> {
         if self.is_cpp() {
             self.sever_libraries()?;
-            // Slicing a library takes a dozen slow tests, and a fresh start may leave nearly all of it behind.
-            if !(self.has_libraries() && self.enter_likely()?) {
-                self.check_interesting()?;
-                self.slice()?;
-            }
-            if self.tree.tokens.len() > SMALL {
-                self.enter_deeper()?;
+            self.slice()?;
+            self.check_interesting()?;
+            if self.tokens() > SMALL {
+                self.enter_likely()?;
             }
         }
         self.check_interesting()
     }
 
     pub fn finish(&mut self) -> Result<()> {
-        self.search()?;
+        self.search_down_to(0)?;
         while self.is_cpp() && self.escape()? {}
         self.anonymize()
     }

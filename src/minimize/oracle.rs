@@ -3,23 +3,38 @@
 use anyhow::Result;
 
 use crate::compile::Diagnostic;
-use crate::syntax::Source;
+use crate::syntax::{Source, Xref};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Answer {
     Interesting,
     /// Compiles, or fails in another way.
     Boring,
-    /// Has errors, which `Oracle::explain` can name.
+    /// Has errors, which `Oracle::diagnose` can name.
     Rejected,
 }
 
 pub trait Oracle: Sync {
     fn test(&self, sources: &[Source]) -> Result<Answer>;
 
-    /// Every error and warning, from an oracle that has them.
-    fn explain(&self, _sources: &[Source]) -> Result<Vec<Diagnostic>> {
+    /// The answer, with all the errors of rejected sources, from an oracle that has them.
+    fn diagnose(&self, sources: &[Source]) -> Result<(Answer, Vec<Diagnostic>)> {
+        Ok((self.test(sources)?, Vec::new()))
+    }
+
+    /// The compiler's record of declarations, references and instantiations, for each source.
+    fn cross_reference(&self, _sources: &[Source]) -> Result<Vec<Xref>> {
         Ok(Vec::new())
+    }
+
+    /// What the sources use of the headers that the compiler includes by itself.
+    fn implicit_declarations(&self, _sources: &[Source]) -> Result<String> {
+        Ok(String::new())
+    }
+
+    /// Whether the failure can depend on what the kernels call.
+    fn depends_on_kernels(&self) -> bool {
+        true
     }
 }
 

@@ -51,3 +51,18 @@ fn run_until<T: Sync, R: Send>(
     results.sort_by_key(|(index, _)| *index);
     results.into_iter().map(|(_, result)| result).collect()
 }
+
+/// Two pieces of work, side by side if there are jobs for both.
+pub(super) fn join<A, B: Send>(
+    jobs: usize,
+    first: impl FnOnce() -> Result<A>,
+    second: impl FnOnce() -> Result<B> + Send,
+) -> Result<(A, B)> {
+    if jobs < 2 {
+        return Ok((first()?, second()?));
+    }
+    std::thread::scope(|scope| {
+        let second = scope.spawn(second);
+        Ok((first()?, second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?))
+    })
+}

@@ -1,15 +1,14 @@
 //! The best case so far, and the tests that lead to a better one.
 
 use std::fmt;
-use std::hash::Hash;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use parking_lot::Mutex;
-use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::knowledge::Knowledge;
+use super::search::Experience;
+use super::tester::Tester;
 use super::{Answer, Oracle};
-use crate::compile::Diagnostic;
 use crate::syntax::{Language, Layout, Source, Token, TokenKind, Tree, check_nesting, lex, print_files};
 
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
@@ -64,82 +63,15 @@ pub(super) fn sources_of(tokens: &[Token]) -> Vec<Source> {
         .collect()
 }
 
-fn key_of(sources: &[Source]) -> u128 {
-    let mut hasher = xxhash_rust::xxh3::Xxh3::new();
-    sources.hash(&mut hasher);
-    hasher.digest128()
-}
-
-/// Asks the oracle, never twice about one text.
-pub(super) struct Tester<'a> {
-    oracle: &'a dyn Oracle,
-    observer: &'a dyn Observer,
-    answers: Mutex<FxHashMap<u128, Answer>>,
-    last_explained: Mutex<Option<(u128, Vec<Diagnostic>)>>,
-    calls: AtomicU64,
-    best_tokens: AtomicU64,
-}
-
-impl Tester<'_> {
-    pub fn test(&self, tokens: &[Token], pass: &str) -> Result<Answer> {
-        let sources = sources_of(tokens);
-        let key = key_of(&sources);
-        if let Some(&known) = self.answers.lock().get(&key) {
-            return Ok(known);
-        }
-        self.count(pass);
-        let answer = self.oracle.test(&sources)?;
-        tracing::debug!("{pass}: {} tokens are {answer:?}", tokens.len());
-        self.answers.lock().insert(key, answer);
-        Ok(answer)
-    }
-
-    /// The diagnostics for `tokens`, with every line turned into a token's position.
-    pub fn explain(&self, tokens: &[Token], pass: &str) -> Result<Vec<Diagnostic>> {
-        let printed = print_files(tokens, Layout::TokenPerLine);
-        let sources: Vec<Source> = printed.iter().map(|file| file.source.clone()).collect();
-        let key = key_of(&sources);
-        if let Some((_, known)) = self.last_explained.lock().as_ref().filter(|(last, _)| *last == key) {
-            return Ok(known.clone());
-        }
-        self.count(pass);
-        let place = |mut diagnostic: Diagnostic| {
-            let file = printed.iter().find(|file| file.source.name == diagnostic.file)?;
-            let position = |line: usize| file.line_starts.get(line.wrapping_sub(1)).copied();
-            diagnostic.line = position(diagnostic.line)?;
-            diagnostic.instantiations.iter_mut().for_each(|(_, line)| *line = position(*line).unwrap_or(0));
-            Some(diagnostic)
-        };
-        let placed: Vec<Diagnostic> = self.oracle.explain(&sources)?.into_iter().filter_map(place).collect();
-        tracing::debug!(
-            "{pass}: {} tokens, first error: {:?}",
-            tokens.len(),
-            placed.iter().find(|found| found.is_error).map(|found| {
-                let near = &tokens[found.line.saturating_sub(20)..tokens.len().min(found.line + 10)];
-                format!("{} in `{}`", found.message, crate::syntax::spell(near))
-            })
-        );
-        *self.last_explained.lock() = Some((key, placed.clone()));
-        Ok(placed)
-    }
-
-    fn count(&self, pass: &str) {
-        let tests = self.calls.fetch_add(1, Ordering::Relaxed) + 1;
-        self.observer.tested(Progress {
-            tokens: self.best_tokens.load(Ordering::Relaxed) as usize,
-            tests,
-            pass: pass.into(),
-        });
-    }
-}
-
 pub struct Reducer<'a> {
-    pub(super) tester: std::sync::Arc<Tester<'a>>,
+    pub(super) tester: Arc<Tester<'a>>,
     pub(super) jobs: usize,
     pub(super) language: Language,
-    pub(super) tree: Tree,
-    /// Ids of the tokens of declarations that the failure needs though nothing refers to them.
-    pub(super) pinned: FxHashSet<u32>,
+    pub(super) tree: Arc<Tree>,
+    pub(super) knowledge: Knowledge,
+    pub(super) experience: Experience,
+    /// The size at which the program was last started afresh, or could not be.
+    pub(super) entered_at: usize,
     /// A detour is under way, whose steps may be worse than the best so far.
     pub(super) is_exploring: bool,
     is_verified: bool,
@@ -153,15 +85,16 @@ impl<'a> Reducer<'a> {
         if language != Language::Text {
             check_nesting(&tokens)?;
         }
-        let (answers, last_explained, calls, best_tokens) = Default::default();
-        let tester = Tester { oracle, observer, answers, last_explained, calls, best_tokens }.into();
-        let tree = Tree::new(Vec::new(), language);
+        let tester = Tester::new(oracle, observer).into();
+        let tree = Tree::new(Vec::new(), language).into();
         let mut reducer = Self {
             tester,
             jobs: jobs.max(1),
             language,
             tree,
-            pinned: FxHashSet::default(),
+            knowledge: Knowledge::default(),
+            experience: Experience::default(),
+            entered_at: usize::MAX,
             is_exploring: false,
             is_verified: false,
             last_id: 0,
@@ -176,15 +109,20 @@ impl<'a> Reducer<'a> {
 
     /// The best case, with each token's origin, for another reducer to go on from.
     pub fn into_tokens(self) -> Vec<Token> {
-        self.tree.tokens.into_iter().map(|token| Token { id: 0, ..token }).collect()
+        self.tree.tokens.iter().map(|token| Token { id: 0, ..token.clone() }).collect()
     }
 
     pub fn oracle_calls(&self) -> u64 {
-        self.tester.calls.load(Ordering::Relaxed)
+        self.tester.calls()
     }
 
-    pub(super) fn has_libraries(&self) -> bool {
-        self.tree.tokens.iter().any(|token| token.library)
+    pub fn tokens(&self) -> usize {
+        self.tree.tokens.len()
+    }
+
+    /// For when the oracle has become stricter.
+    pub fn forget_successes(&self) {
+        self.tester.forget_successes();
     }
 
     pub(super) fn is_cpp(&self) -> bool {
@@ -224,8 +162,8 @@ impl<'a> Reducer<'a> {
             token.id = self.last_id;
         }
         if !self.is_exploring {
-            self.tester.best_tokens.store(tokens.len().saturating_sub(1) as u64, Ordering::Relaxed);
+            self.tester.note_best(tokens.len().saturating_sub(1));
         }
-        self.tree = Tree::new(tokens, self.language);
+        self.tree = Tree::new(tokens, self.language).into();
     }
 }

@@ -71,8 +71,9 @@ pub(super) fn pair(tokens: &[Token]) -> Vec<u32> {
     partners
 }
 
-/// People write `a < b` and `a<b>`, and the preprocessor keeps their spaces. Formatters get that wrong
-/// within a template's `header`, where one wrong guess would merge whole declarations.
+/// People write `a < b` and `a<b>`, and the preprocessor keeps their spaces. Formatters get that wrong,
+/// and in a template's `header` one wrong guess would merge whole declarations. So a name is a template
+/// however it is spaced once it has been one.
 fn opens_template(tokens: &[Token], at: usize, header: Option<usize>, templates: &FxHashSet<&str>) -> bool {
     let Some(before) = at.checked_sub(1).map(|at| &tokens[at]) else { return false };
     if let Some(header) = header.filter(|_| before.is_identifier()) {
@@ -83,9 +84,10 @@ fn opens_template(tokens: &[Token], at: usize, header: Option<usize>, templates:
         if tokens[header..at].windows(3).take(LONGEST_HEADER).any(declares_value) {
             return false;
         }
-        if templates.contains(before.text.as_str()) {
-            return true;
-        }
+    }
+    let may_be_type = at > 1 && !matches!(tokens[at - 2].text.as_str(), "(" | "." | "->");
+    if before.is_identifier() && (header.is_some() || may_be_type) && templates.contains(before.text.as_str()) {
+        return true;
     }
     let spaced = tokens[at].space_before && tokens[at].space_after;
     let ends_operator_name = at > 1 && tokens[at - 2].is("operator") || at > 2 && tokens[at - 3].is("operator");

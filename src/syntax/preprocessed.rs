@@ -2,13 +2,34 @@
 
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::Regex;
 use rustc_hash::FxHashSet;
 
-use super::{ItemKind, Language, Token, TokenKind, Tree, lex_cpp};
+use super::{Item, ItemKind, Language, Token, TokenKind, Tree, lex_cpp};
 
 /// nvcc includes this header by itself, so a file given back to it must not repeat the text.
 const IMPLICIT_HEADER: &str = "cuda_runtime.h";
+
+const BLAMED: &str = "#pragma ciccada blamed";
+static MARKER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"^#\s*(?:line\s+)?(\d+)(?:\s+"(.*)"([ \d]*))?$"#).expect("a valid pattern"));
+
+/// Marks a line of `file` in the preprocessor's output, so that [`Preprocessed::parse`] finds its tokens.
+pub fn mark_blamed_line(text: &mut String, file: &str, line: usize) {
+    let (mut is_in_file, mut number, mut offset) = (false, 0, 0);
+    for content in text.split_inclusive('\n') {
+        if let Some(marker) = content.starts_with('#').then(|| MARKER.captures(content.trim_end())).flatten() {
+            is_in_file = marker.get(2).map_or(is_in_file, |name| name.as_str() == file);
+            number = marker[1].parse().unwrap_or(0);
+        } else if is_in_file && number == line {
+            return text.replace_range(offset..offset + content.len(), &format!("{BLAMED}\n{content}\n{BLAMED}\n"));
+        } else {
+            number += 1;
+        }
+        offset += content.len();
+    }
+}
 
 pub struct Preprocessed {
     /// What the implicit header expanded to.
@@ -21,21 +42,29 @@ pub struct Preprocessed {
 impl Preprocessed {
     /// `is_library` says whether a file that is no system header is still not the user's own.
     pub fn parse(text: &str, is_library: impl Fn(&str) -> bool) -> Self {
-        static MARKER: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r#"^#\s*(?:line\s+)?\d+(?:\s+"(.*)"([ \d]*))?$"#).expect("a valid pattern"));
         let mut parts = Self { implicit: Vec::new(), implicit_headers: Vec::new(), body: Vec::new() };
         // For each open include, whether it is a library's. A marker without a flag only moves the
         // line, or marks a system macro expanded in the user's file.
         let mut includes: Vec<bool> = Vec::new();
         let (mut implicit_depth, mut system_depth) = (None, None);
+        let mut is_blamed = false;
         for token in lex_cpp(text) {
+            if token.is(BLAMED) {
+                is_blamed = !is_blamed;
+                continue;
+            }
             let marker = (token.kind == TokenKind::Directive).then(|| MARKER.captures(&token.text)).flatten();
             let Some(marker) = marker else {
                 let part = if implicit_depth.is_some() { &mut parts.implicit } else { &mut parts.body };
-                part.push(Token { library: includes.last() == Some(&true), ..token });
+                part.push(Token {
+                    library: includes.last() == Some(&true),
+                    is_included: !includes.is_empty(),
+                    is_blamed,
+                    ..token
+                });
                 continue;
             };
-            let [file, flags] = [1, 2].map(|group| marker.get(group).map_or("", |found| found.as_str()));
+            let [file, flags] = [2, 3].map(|group| marker.get(group).map_or("", |found| found.as_str()));
             if flags.contains('1') {
                 if implicit_depth.is_none()
                     && parts.implicit.is_empty()
@@ -94,7 +123,7 @@ pub fn after_implicit(mut tokens: Vec<Token>, implicit: Vec<Token>) -> Vec<Token
     }
 }
 
-/// Drops the declarations that `known` has too.
+/// Drops the declarations that `known` has too, in the same namespace.
 pub fn without_known_declarations(tokens: Vec<Token>, known: Vec<Token>) -> Vec<Token> {
     let [tree, known] = [tokens, with_cuda_keywords(known)].map(|tokens| Tree::new(tokens, Language::Cpp));
     let spellings = |tree: &Tree| -> Vec<_> {
@@ -102,9 +131,11 @@ pub fn without_known_declarations(tokens: Vec<Token>, known: Vec<Token>) -> Vec<
             .items
             .iter()
             .filter(|item| item.kind != ItemKind::Namespace && !item.is_local && tree.class_of(item).is_none());
-        outermost
-            .map(|item| (item.span.clone(), item.span.clone().map(|at| tree.text(at)).collect::<String>()))
-            .collect()
+        let spelling = |item: &Item| {
+            let namespaces = tree.ancestry(item).skip(1).flat_map(|outer| outer.names.iter().copied());
+            namespaces.chain(item.span.clone()).map(|at| tree.text(at)).join(" ")
+        };
+        outermost.map(|item| (item.span.clone(), spelling(item))).collect()
     };
     let known: FxHashSet<String> = spellings(&known).into_iter().map(|(_, spelling)| spelling).collect();
     let mut keep = vec![true; tree.tokens.len()];
@@ -118,6 +149,16 @@ pub fn without_known_declarations(tokens: Vec<Token>, known: Vec<Token>) -> Vec<
 mod tests {
     use super::*;
     use crate::syntax::spell;
+
+    #[test]
+    fn the_same_text_in_another_namespace_is_another_declaration() {
+        let known = lex_cpp("namespace std { struct tag {}; }");
+        let tokens = lex_cpp("namespace std { struct tag {}; } namespace ranges { struct tag {}; }");
+        assert_eq!(
+            spell(&without_known_declarations(tokens, known)),
+            "namespace std { } namespace ranges { struct tag {}; }"
+        );
+    }
 
     #[test]
     fn text_is_divided_by_its_origin() {

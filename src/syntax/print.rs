@@ -132,11 +132,18 @@ impl<'a> Printer<'a> {
             "}" => {
                 let ends_body = closes_block || self.text_at(at.wrapping_sub(1)) == "{";
                 let continues = self.tokens.get(at + 1).is_some_and(|next| next.kind == TokenKind::Punctuation);
-                in_block && ends_body && !continues && !matches!(next, "else" | "catch")
+                let declares = self.tokens.get(at + 1).is_some_and(Token::is_identifier)
+                    && self.text_at(at + 2) == ";"
+                    && self.is_class_body(at);
+                in_block && ends_body && !continues && !declares && !matches!(next, "else" | "catch")
             }
             ":" => self.language == Language::Ptx,
             _ => false,
         }
+    }
+
+    fn is_class_body(&self, close: usize) -> bool {
+        (1..=2).any(|back| words::is_class_key(self.text_at((self.partners[close] as usize).wrapping_sub(back))))
     }
 
     fn holds_statement(&self, open: usize) -> bool {

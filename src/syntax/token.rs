@@ -76,11 +76,24 @@ pub struct Token {
     pub space_after: bool,
     /// Comes from a toolkit or system header, not from the user's own files.
     pub library: bool,
+    /// Comes from any header.
+    pub is_included: bool,
+    /// Is on the line at which the compiler says that it fails.
+    pub is_blamed: bool,
 }
 
 impl Token {
     pub fn new(text: &str, kind: TokenKind) -> Self {
-        Self { text: text.into(), kind, id: 0, space_before: true, space_after: true, library: false }
+        Self {
+            text: text.into(),
+            kind,
+            id: 0,
+            space_before: true,
+            space_after: true,
+            library: false,
+            is_included: false,
+            is_blamed: false,
+        }
     }
 
     pub fn is(&self, text: &str) -> bool {

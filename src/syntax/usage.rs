@@ -1,5 +1,7 @@
 //! Guesses at how declarations are used.
 
+use rustc_hash::FxHashSet;
+
 use super::{Item, ItemKind, Span, StatementKind, TokenKind, Tree, words};
 
 impl Tree {
@@ -20,12 +22,17 @@ impl Tree {
             let open = if self.opens(after, "<<<") || self.is_identifier(after) { self.after(after) } else { after };
             self.opens(open, "(").then_some(open)
         };
-        self.occurrences(self.text(name))
-            .iter()
-            .take(most)
-            .filter(|_| self.text(name) != "operator")
-            .filter_map(list_of)
-            .collect()
+        let mentions = || self.occurrences(self.text(name)).iter().take(most).filter(|_| self.text(name) != "operator");
+        // A field is named in its class's initializers, where a constructor of its type is called.
+        let field_of = |&at: &usize| {
+            let after_type =
+                if self.opens(at + 1, "<") || self.opens(at + 1, "{") { self.after(at + 1) } else { at + 1 };
+            (self.is_identifier(after_type) && self.text(after_type + 1) == ";")
+                .then(|| self.occurrences(self.text(after_type)))
+        };
+        let initializers =
+            mentions().filter_map(field_of).flatten().filter(|&&at| matches!(self.before(at), ":" | ","));
+        mentions().chain(initializers.take(most)).filter_map(list_of).collect()
     }
 
     /// Where the chain of calls, subscripts and member accesses that reaches `at` begins.
@@ -51,6 +58,53 @@ impl Tree {
     /// Whether it is declared with a scope before its name, as a member outside its class is.
     pub fn is_qualified(&self, item: &Item) -> bool {
         item.name().is_some_and(|name| self.before(name - usize::from(self.before(name) == "~")) == "::")
+    }
+
+    /// Whether it is a template or a member of one.
+    pub fn is_templated(&self, item: &Item) -> bool {
+        self.ancestry(item).any(|outer| self.template_headers(outer).any(|open| !self.inside(open).is_empty()))
+    }
+
+    pub fn has_templates(&self) -> bool {
+        !self.occurrences("template").is_empty()
+    }
+
+    /// With the aliases of namespaces.
+    pub fn namespace_names(&self) -> FxHashSet<&str> {
+        let namespaces =
+            self.items.iter().filter(|item| item.kind == ItemKind::Namespace || self.text(item.head) == "namespace");
+        namespaces.flat_map(|item| &item.names).map(|&at| self.text(at)).collect()
+    }
+
+    /// The outermost first.
+    pub fn namespaces_around(&self, item: &Item) -> Vec<&str> {
+        let namespaces: Vec<_> = self.ancestry(item).filter(|outer| outer.kind == ItemKind::Namespace).collect();
+        namespaces.into_iter().rev().flat_map(|namespace| &namespace.names).map(|&at| self.text(at)).collect()
+    }
+
+    /// The opening bracket of each `template <...>` before it. A member outside its class can have several.
+    pub fn template_headers(&self, item: &Item) -> impl Iterator<Item = usize> {
+        self.top_level(item.span.start..item.head).filter(|&at| self.before(at) == "template" && self.opens(at, "<"))
+    }
+
+    /// Whether its name is followed by template arguments.
+    pub fn is_specialization(&self, item: &Item) -> bool {
+        item.template.is_some()
+            && item.name().is_some_and(|name| self.text(name) != "operator" && self.opens(name + 1, "<"))
+    }
+
+    /// Whether it is a constructor, a destructor, a conversion or a deduction guide.
+    pub fn has_no_result(&self, item: &Item) -> bool {
+        item.kind == ItemKind::Function && self.declared_type(item).is_empty()
+    }
+
+    /// For each token, the index of the innermost declaration outside functions that holds it.
+    pub fn owners(&self) -> Vec<Option<u32>> {
+        let mut owners = vec![None; self.tokens.len()];
+        for (index, item) in self.items.iter().enumerate().filter(|(_, item)| !item.is_local) {
+            self.own_parts(item).into_iter().for_each(|part| owners[part].fill(Some(index as u32)));
+        }
+        owners
     }
 
     /// An item that lacks its `;` ends in a token of its own, which may be a bracket.

@@ -157,6 +157,20 @@ pub fn is_keyword(word: &str) -> bool {
         )
 }
 
+/// The classes of `std` that the language itself makes use of, and that nvcc's own headers declare.
+pub fn is_known_to_language(name: &str) -> bool {
+    matches!(
+        name,
+        "initializer_list"
+            | "type_info"
+            | "align_val_t"
+            | "nothrow_t"
+            | "strong_ordering"
+            | "weak_ordering"
+            | "partial_ordering"
+    )
+}
+
 /// Names that the compiler looks up by itself when it meets `token`.
 pub fn implied_names(token: &str) -> &'static [&'static str] {
     match token {

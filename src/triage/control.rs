@@ -34,7 +34,7 @@ impl Lab<'_> {
         let by_source = parallel_find(self.jobs, &nearest, |sources| {
             let near = case.recipe.case(sources.clone());
             let passes =
-                self.fast.compile(self.runner, &near, &Extent { first_error_only: true, ..Extent::default() })?.verdict
+                self.fast.compile(self.runner, &near, &Extent { error_limit: Some(1), ..Extent::default() })?.verdict
                     == Verdict::Pass
                     && self.fast.driver(unhurried).compile(&near)?.verdict == Verdict::Pass;
             Ok(passes.then_some(Control { sources: near.sources, recipe: near.recipe }))

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::reproduce::is_past_front_end;
 use super::{Analysis, Cell, Lab, Outcome, Trial, Validity};
 use crate::compile::{
-    Argument, Case, Compiled, Extent, Failure, FastPath, Kind, Limits, Recipe, Scrutiny, Stage, Verdict, diagnostics,
+    Argument, Case, Compiled, Extent, Failure, FastPath, HostCheck, Kind, Limits, Recipe, Stage, Verdict, diagnostics,
     nvrtc,
 };
 use crate::minimize::{flags, parallel_map};
@@ -163,7 +163,7 @@ impl Lab<'_> {
         }
         let mut evidence = Vec::new();
         if analysis.case.sources[0].name.ends_with(".cu") && !analysis.case.recipe.nvrtc {
-            let alone = self.fast.host_compiler_alone(self.runner, &analysis.case, Scrutiny::Errors)?;
+            let alone = self.fast.host_compiler_alone(self.runner, &analysis.case, HostCheck::Errors)?;
             analysis.is_host_compilers = failure.stage == Stage::Host
                 && failure.kind != Kind::BadOutput
                 && alone.contains("internal compiler error");

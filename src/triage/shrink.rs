@@ -16,12 +16,14 @@ use crate::minimize::{
 use crate::syntax::{Layout, Source, Token, print_files};
 
 /// Shares of the limit, for a hang or a blow-up, that can stand in for the whole.
-const SHORT_LIMITS: [f64; 4] = [0.025, 0.1, 0.35, 1.0];
+const SHORT_LIMITS: [f64; 4] = [0.0125, 0.1, 0.35, 1.0];
 /// A candidate that takes this many times as long as the input did is given up.
 const SLOWDOWN: u32 = 4;
 pub(super) const LEAST_CPU_LIMIT: Duration = Duration::from_secs(2);
 /// For renaming, after the time for reducing is up.
 const GRACE: Duration = Duration::from_secs(10);
+/// An input with more tokens is taken to hold library text, which reducing easily makes invalid.
+const FROM_LIBRARIES: usize = 5_000;
 const RUNS_FOR_RATE: u32 = 16;
 const FLAKY_ATTEMPTS: u32 = 6;
 
@@ -79,12 +81,11 @@ struct Reduction {
     is_complete: bool,
     oracle_calls: u64,
     others: Vec<Case>,
-    aliases: Vec<String>,
 }
 
 impl Lab<'_> {
     pub fn prepare(self, recipe: &Recipe, cwd: &Path, confirmed: Confirmed, input: Validity) -> Result<Prepared> {
-        let (tokens, recipe) = gather(self.driver(), recipe, cwd, &confirmed.failure)?;
+        let (tokens, recipe) = gather(self.driver(), recipe, cwd, &confirmed.failure, &confirmed.compiled.output)?;
         Ok(Prepared { confirmed, original_tokens: tokens.len().saturating_sub(1), tokens, recipe, input })
     }
 
@@ -124,7 +125,7 @@ impl Lab<'_> {
         let ladder: Vec<(Backend, Limits)> = match failure.kind.is_exhaustion() {
             true => SHORT_LIMITS
                 .iter()
-                .map(|&share| (Backend::Fast, limits.scaled(share)))
+                .map(|&share| (Backend::Fast, shortened(*limits, share)))
                 .chain([(patient, *limits)])
                 .collect(),
             false => backends.map(|backend| (backend, cheaper)).collect(),
@@ -152,7 +153,6 @@ impl Lab<'_> {
                         (reduction.is_complete, prepared.original_tokens);
                     (analysis.oracle_calls, analysis.seconds, analysis.rate, analysis.ptx) =
                         (oracle_calls, started.elapsed().as_secs_f64(), rate, ptx);
-                    analysis.aliases = reduction.aliases;
                     return Ok(Shrunk { analysis, others, limits: oracle_limits });
                 }
                 Err(cpu) => outlasted = cpu,
@@ -177,9 +177,13 @@ impl Lab<'_> {
             failure,
             &compiled.output,
             backend,
-        )?;
+        );
         if failure.stage == Stage::Program {
             *oracle.controls.get_mut() = self.working_recipes(&original, failure)?;
+        }
+        let is_from_libraries = prepared.original_tokens > FROM_LIBRARIES;
+        if is_from_libraries && failure.stage != Stage::Program {
+            oracle.dismiss_host_witnesses();
         }
         oracle.runner.stop = self.runner.stop.or(budget);
         let start = self
@@ -189,8 +193,7 @@ impl Lab<'_> {
         let mut reducer = Reducer::new(start, &oracle, recorder, self.jobs)?;
         let ended = reducer
             .take_large_steps()
-            .and_then(|()| self.find_witnesses(&oracle, &reducer.sources()))
-            .and_then(|()| reducer.finish());
+            .and_then(|()| self.search_with_witnesses(&oracle, &mut reducer, is_from_libraries));
         let (mut is_complete, mut sources, oracle_calls) =
             (self.survived(ended)?.is_some(), reducer.sources(), reducer.oracle_calls());
         let tokens = reducer.into_tokens();
@@ -202,13 +205,11 @@ impl Lab<'_> {
             self.survived(reducer.anonymize())?;
             sources = reducer.sources();
         }
-        let (others, aliases) = oracle.other_failures();
         Ok(Reduction {
             case: Case { sources, recipe: oracle.recipe.clone() },
             is_complete,
             oracle_calls,
-            others,
-            aliases,
+            others: oracle.other_failures(),
         })
     }
 
@@ -249,6 +250,14 @@ impl Lab<'_> {
         });
         Ok(confirmed.map(|confirmed| (confirmed, rate)).ok_or(cpu))
     }
+}
+
+/// The same limits, reached after `share` of the way.
+fn shortened(limits: Limits, share: f64) -> Limits {
+    /// What a tool takes for a few lines.
+    const NORMAL_MEMORY: u64 = 128 << 20;
+    let memory = ((limits.memory as f64 * share) as u64).max(NORMAL_MEMORY.min(limits.memory));
+    Limits { cpu: limits.cpu.mul_f64(share), memory, ..limits }
 }
 
 /// After a limit proved too short: the last step of the earlier reduction that holds under the new one.

@@ -1,26 +1,31 @@
 //! Whether a candidate fails in the same way, by the cheapest compile that can tell.
 
+use std::time::Duration;
+
 use anyhow::Result;
-use itertools::{Either, Itertools};
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::validity::{DeviceRules, HostWitness, may_fail_later};
 use crate::compile::{
-    Case, Compiled, Diagnostic, Extent, Failure, FastPath, Kind, Recipe, Runner, Scrutiny, Stage, Verdict, diagnostics,
-    normalize,
+    Case, Compiled, Diagnostic, Extent, Failure, FastPath, HostCheck, Kind, Limits, Recipe, Runner, Stage, Verdict,
+    diagnostics,
 };
 use crate::minimize::{Answer, Oracle};
-use crate::syntax::{Item, ItemKind, Language, Source, TokenKind, Tree, lex_cpp, pieces, words};
+use crate::syntax::{Source, TokenKind, Xref, pieces};
 
 /// The front end's warnings of undefined behaviour: division by zero, no return value, a subscript
 /// out of range, a variable used before it is set, a pointer to a local returned.
 const UNDEFINED_BEHAVIOUR: [u32; 8] = [39, 117, 175, 179, 549, 836, 940, 1056];
 
 /// Its warnings for what C++ forbids: a missing type or `;`, an inline function that is never defined.
-const TOLERATED_ERRORS: [u32; 6] = [65, 77, 114, 260, 821, 837];
+const INVALID_CODE: [u32; 6] = [65, 77, 114, 260, 821, 837];
 
-/// A reduction that meets the same symptom at this many other places has met one bug.
-const WANDERING_SITES: usize = 5;
+const MOST_ERRORS: u32 = 600;
+
+/// What a healthy compile of heavy templates takes for each megabyte of source.
+const CPU_PER_MEGABYTE: Duration = Duration::from_secs(3);
+const MEMORY_PER_BYTE: u64 = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Backend {
@@ -28,6 +33,13 @@ pub enum Backend {
     Fast,
     /// The real nvcc, so many times before a candidate counts as passing.
     Driver { attempts: u32 },
+}
+
+/// Another release, which must go on treating the case as it did.
+#[derive(Clone, Copy)]
+pub struct Release<'a> {
+    pub fast: &'a FastPath,
+    pub has_failure: bool,
 }
 
 pub struct CompilerOracle<'a> {
@@ -38,19 +50,17 @@ pub struct CompilerOracle<'a> {
     pub backend: Backend,
     /// Recipes under which the case works, and must keep working.
     pub controls: Mutex<Vec<Recipe>>,
-    /// Other releases, each with whether it has the failure too. If so it must keep it, and else keep taking the case.
-    pub releases: Mutex<Vec<(&'a FastPath, bool)>>,
-    /// Builtins that the input calls only from host code. Other releases refuse them in device code.
-    host_builtins: FxHashSet<String>,
-    /// The host compiler's complaints about the input, if a candidate may add none. A front end that
-    /// crashes has not read what follows, generated code is only bad if its source was good, and a program
-    /// must not crash of what the reduction did to it.
-    host_complaints: Option<(Scrutiny, FxHashSet<String>)>,
+    pub releases: Mutex<Vec<Release<'a>>>,
+    pub host_witnesses: parking_lot::RwLock<Vec<HostWitness>>,
+    device_rules: DeviceRules,
     /// The warnings that the input already had.
     known_warnings: FxHashSet<u32>,
-    /// The smallest case seen for each other failure, and whether that has the same symptom.
-    others: Mutex<FxHashMap<String, (Case, bool)>>,
+    /// The smallest case seen for each other failure.
+    others: Mutex<FxHashMap<String, Case>>,
 }
+
+/// A test's answer, with the errors that led to it.
+type Diagnosis = (Answer, Vec<Diagnostic>);
 
 impl<'a> CompilerOracle<'a> {
     /// `output` is what the compiler printed for `case`.
@@ -61,102 +71,114 @@ impl<'a> CompilerOracle<'a> {
         failure: &'a Failure,
         output: &str,
         backend: Backend,
-    ) -> Result<Self> {
-        let is_in_cicc_front_end =
-            failure.stage == Stage::Cicc && (failure.kind == Kind::Signal || failure.symptom.starts_with("assertion"));
-        let is_unvouched = is_in_cicc_front_end
-            || failure.stage == Stage::Cudafe
-            || failure.stage == Stage::Host && failure.kind == Kind::BadOutput;
-        let scrutiny = if failure.stage == Stage::Program {
-            Some(Scrutiny::UndefinedBehaviour)
-        } else {
-            (is_unvouched && !failure.after_errors).then_some(Scrutiny::Errors)
-        };
-        let known = |scrutiny| {
-            anyhow::Ok((
-                scrutiny,
-                diagnostics(&fast.host_compiler_alone(&runner, case, scrutiny)?)
-                    .iter()
-                    .map(|found| normalize(&found.message))
-                    .collect(),
-            ))
-        };
-        let host_complaints = scrutiny.map(known).transpose()?;
-        let known_warnings = diagnostics(output).into_iter().filter_map(|found| found.number).collect();
-        let (controls, releases, others) = Default::default();
-        let host_builtins =
-            builtins(&case.sources, false).difference(&builtins(&case.sources, true)).cloned().collect();
-        Ok(Self {
+    ) -> Self {
+        Self {
             fast,
             runner,
             recipe: case.recipe.clone(),
             failure,
             backend,
-            controls,
-            releases,
-            host_builtins,
-            host_complaints,
-            known_warnings,
-            others,
-        })
+            controls: Mutex::default(),
+            releases: Mutex::default(),
+            host_witnesses: Vec::from_iter(
+                needed_host_check(failure).map(|check| HostWitness::new(check, case.clone())),
+            )
+            .into(),
+            device_rules: DeviceRules::of(&case.sources),
+            known_warnings: diagnostics(output).iter().filter_map(|found| found.number).collect(),
+            others: Mutex::default(),
+        }
     }
 
-    /// The cases of other bugs, and other signatures of this one. A compiler that has spoilt its own
-    /// data crashes wherever it next reads it, which moves with every edit.
-    pub fn other_failures(&self) -> (Vec<Case>, Vec<String>) {
-        let others = self.others.lock();
-        let wanders = others.values().filter(|(_, is_alike)| *is_alike).count() >= WANDERING_SITES;
-        others.iter().partition_map(|(id, (case, is_alike))| match wanders && *is_alike {
-            true => Either::Right(id.clone()),
-            false => Either::Left(case.clone()),
-        })
+    /// From now on these compilers may have no complaint that they do not have about `case`.
+    pub fn set_host_witnesses(&self, case: &Case, checks: &[HostCheck]) {
+        let needed = needed_host_check(self.failure).filter(|check| !checks.contains(check));
+        *self.host_witnesses.write() =
+            needed.iter().chain(checks).map(|&check| HostWitness::new(check, case.clone())).collect();
+    }
+
+    /// Leaves a candidate's validity to the failing compiler, until witnesses are set again.
+    pub fn dismiss_host_witnesses(&self) {
+        self.host_witnesses.write().clear();
+    }
+
+    /// The cases that failed in other ways.
+    pub fn other_failures(&self) -> Vec<Case> {
+        self.others.lock().values().cloned().collect()
     }
 
     /// Up to `last_stage`, where the recipe has but one step.
     fn extent(&self, case: &Case, last_stage: Option<Stage>) -> Extent {
         let last_stage = last_stage.filter(|_| case.recipe.steps.len() == 1 && case.recipe.run.is_none());
-        Extent { last_stage, first_error_only: !self.failure.after_errors, ..Extent::default() }
+        Extent { last_stage, error_limit: (!self.failure.after_errors).then_some(1), ..Extent::default() }
     }
 
-    fn compile(&self, case: &Case, last_stage: Option<Stage>) -> Result<Compiled> {
+    /// A hang or a blow-up is what goes beyond the limits by more than the case's size explains.
+    fn runner_for(&self, case: &Case) -> Runner {
+        let (limits, bytes) = (self.runner.limits, if self.failure.kind.is_exhaustion() { case.bytes() } else { 0 });
+        // In steps, since a tool that stands ready serves one set of limits.
+        let bytes = (bytes as u64).next_power_of_two() * 3 / 4;
+        let cpu = limits.cpu + CPU_PER_MEGABYTE.mul_f64(bytes as f64 / 1e6);
+        self.runner.with_limits(Limits { cpu, memory: limits.memory + MEMORY_PER_BYTE * bytes, ..limits })
+    }
+
+    fn compile(&self, case: &Case, extent: &Extent) -> Result<Compiled> {
+        let runner = self.runner_for(case);
         match self.backend {
-            Backend::Fast => self.fast.compile(&self.runner, case, &self.extent(case, last_stage)),
-            Backend::Driver { .. } => self.fast.driver(&self.runner).compile(case),
+            Backend::Fast => self.fast.compile(&runner, case, extent),
+            Backend::Driver { .. } => self.fast.driver(&runner).compile(case),
         }
     }
 
     /// The same question for other flags, with `controls` changed alike.
     pub fn test_under(&self, recipe: &Recipe, controls: &[Recipe], sources: &[Source]) -> Result<Answer> {
         let case = recipe.case(sources.to_vec());
+        Ok(self.judge(&case, controls, &self.extent(&case, Some(self.failure.stage)))?.0)
+    }
+
+    fn judge(&self, case: &Case, controls: &[Recipe], extent: &Extent) -> Result<Diagnosis> {
         let attempts = if let Backend::Driver { attempts } = self.backend { attempts } else { 1 };
         for _ in 0..attempts {
-            let compiled = self.compile(&case, Some(self.failure.stage))?;
+            let compiled = self.compile(case, extent)?;
             match &compiled.verdict {
                 Verdict::Pass => {}
-                Verdict::Rejected => {
-                    return Ok(Answer::Rejected);
-                }
+                Verdict::Rejected => return Ok((Answer::Rejected, diagnostics(&compiled.output))),
                 Verdict::Finding(found) if found.after_errors && !self.failure.after_errors => {
-                    return Ok(Answer::Rejected);
+                    return Ok((Answer::Rejected, diagnostics(&compiled.output)));
                 }
-                Verdict::Finding(found) if self.is_same(found, sources) => {
-                    return self.check_soundness(&case, controls, &compiled.output);
+                Verdict::Finding(found) if self.is_same(found, &case.sources) => {
+                    return self.check_soundness(case, controls, &compiled.output);
                 }
-                Verdict::Finding(found) => self.note_other(found, &case),
+                Verdict::Finding(found) => {
+                    tracing::debug!("another failure: {} {}", found.id, found.title);
+                    self.note_other(found, case);
+                }
             }
         }
-        Ok(Answer::Boring)
+        Ok((Answer::Boring, Vec::new()))
     }
 
     pub fn verdict_under(&self, recipe: &Recipe, sources: &[Source]) -> Result<Verdict> {
-        Ok(self.compile(&recipe.case(sources.to_vec()), None)?.verdict)
+        let case = recipe.case(sources.to_vec());
+        Ok(self.compile(&case, &self.extent(&case, None))?.verdict)
     }
 
-    pub fn verdict_of(&self, release: &FastPath, case: &Case) -> Result<Verdict> {
-        Ok(release.compile(&self.runner, case, &self.extent(case, Some(self.failure.stage)))?.verdict)
+    /// A release without the failure goes on to the end, where a later stage may have something to say.
+    pub fn compile_with(&self, release: Release, case: &Case) -> Result<Compiled> {
+        let goes_on =
+            !release.has_failure && self.failure.stage == Stage::Cicc && case.sources.iter().any(may_fail_later);
+        release.fast.compile(
+            &self.runner_for(case),
+            case,
+            &self.extent(case, Some(self.failure.stage).filter(|_| !goes_on)),
+        )
     }
 
     fn is_same(&self, found: &Failure, sources: &[Source]) -> bool {
+        // Under a short limit, which of the two is reached first and where the stack is sampled are chance.
+        if self.failure.kind.is_exhaustion() && self.backend == Backend::Fast {
+            return found.kind.is_exhaustion() && found.stage == self.failure.stage;
+        }
         if self.failure.stage != Stage::Program {
             return found.id == self.failure.id;
         }
@@ -168,23 +190,30 @@ impl<'a> CompilerOracle<'a> {
         found.stage == Stage::Program && found.symptom == self.failure.symptom && stays
     }
 
-    fn check_soundness(&self, case: &Case, controls: &[Recipe], output: &str) -> Result<Answer> {
-        if !self.new_host_complaints(case)?.is_empty() {
-            return Ok(Answer::Rejected);
-        }
-        if !self.host_builtins.is_empty() && !builtins(&case.sources, true).is_disjoint(&self.host_builtins) {
-            return Ok(Answer::Boring);
-        }
+    fn check_soundness(&self, case: &Case, controls: &[Recipe], output: &str) -> Result<Diagnosis> {
         let is_barred = |number: &u32| {
-            TOLERATED_ERRORS.contains(number)
+            INVALID_CODE.contains(number)
                 || self.failure.stage == Stage::Program && UNDEFINED_BEHAVIOUR.contains(number)
         };
         let is_new = |found: &Diagnostic| {
             found.number.filter(is_barred).is_some_and(|number| !self.known_warnings.contains(&number))
         };
-        if let Some(warning) = diagnostics(output).into_iter().find(is_new) {
-            tracing::debug!("it fails, but with a new warning: {}", warning.message);
-            return Ok(Answer::Boring);
+        let warnings: Vec<_> = diagnostics(output)
+            .into_iter()
+            .filter(is_new)
+            .map(|found| Diagnostic { is_error: true, ..found })
+            .collect();
+        if !warnings.is_empty() {
+            return Ok((Answer::Rejected, warnings));
+        }
+        if !self.device_rules.allow(&case.sources, case.recipe.steps.iter().any(is_relocatable)) {
+            return Ok((Answer::Boring, Vec::new()));
+        }
+        for witness in self.host_witnesses.read().iter() {
+            let complaints = witness.new_complaints(self.fast, &self.runner.with_limits(Limits::default()), case)?;
+            if !complaints.is_empty() {
+                return Ok((Answer::Rejected, complaints));
+            }
         }
         for control in
             controls.iter().filter(|_| self.failure.stage == Stage::Program || case.sources.iter().any(may_fail_later))
@@ -192,59 +221,48 @@ impl<'a> CompilerOracle<'a> {
             // A compiler's failure may spread to the control as the case gets simpler; only an error shows a broken case.
             let verdict = self.verdict_under(control, &case.sources)?;
             if verdict == Verdict::Rejected || verdict != Verdict::Pass && self.failure.stage == Stage::Program {
-                return Ok(Answer::Boring);
+                return Ok((Answer::Boring, Vec::new()));
             }
         }
         let releases = self.releases.lock().clone();
-        for (release, fails) in releases {
-            let verdict = self.verdict_of(release, case)?;
-            if verdict == Verdict::Rejected || fails && !verdict.resembles(self.failure) {
-                return Ok(Answer::Boring);
+        for release in releases {
+            let Compiled { verdict, output, .. } = self.compile_with(release, case)?;
+            if verdict == Verdict::Rejected {
+                return Ok((Answer::Rejected, diagnostics(&output)));
+            }
+            if if release.has_failure { !verdict.resembles(self.failure) } else { verdict != Verdict::Pass } {
+                return Ok((Answer::Boring, Vec::new()));
             }
         }
-        Ok(Answer::Interesting)
-    }
-
-    fn new_host_complaints(&self, case: &Case) -> Result<Vec<Diagnostic>> {
-        let Some((scrutiny, known)) = &self.host_complaints else { return Ok(Vec::new()) };
-        let mut found = diagnostics(&self.fast.host_compiler_alone(&self.runner, case, *scrutiny)?);
-        found.retain(|found| !known.contains(&normalize(&found.message)));
-        Ok(found)
+        Ok((Answer::Interesting, Vec::new()))
     }
 
     /// Passing a shortened limit proves nothing, and a program's crash is no bug of the compiler.
     fn note_other(&self, found: &Failure, case: &Case) {
         if !found.kind.is_exhaustion() && found.stage != Stage::Program {
             let mut others = self.others.lock();
-            if others.get(&found.id).is_none_or(|(kept, _)| kept.bytes() > case.bytes()) {
-                others.insert(found.id.clone(), (case.clone(), found.resembles(self.failure)));
+            if others.get(&found.id).is_none_or(|kept| kept.bytes() > case.bytes()) {
+                others.insert(found.id.clone(), case.clone());
             }
         }
     }
 }
 
-/// What the front end takes on trust: assembly, and that a function is defined somewhere.
-fn may_fail_later(source: &Source) -> bool {
-    let tree = Tree::new(lex_cpp(&source.text), Language::Cpp);
-    let is_only_declared = |function: &Item| function.body.is_none() && !function.is_local;
-    tree.tokens.iter().any(|token| words::is_asm(&token.text) || token.is("extern"))
-        || tree.items_of(ItemKind::Function).any(is_only_declared)
+/// A front end that fails has not read what follows, generated code is only bad if its source was good,
+/// and deleting code from a program can cause a new crash, such as a null dereference.
+fn needed_host_check(failure: &Failure) -> Option<HostCheck> {
+    let is_unvalidated = match failure.stage {
+        Stage::Program => return Some(HostCheck::UndefinedBehaviour),
+        Stage::Cicc => failure.kind == Kind::Signal || failure.symptom.starts_with("assertion"),
+        Stage::Cudafe => true,
+        Stage::Host => failure.kind == Kind::BadOutput,
+        _ => false,
+    };
+    (is_unvalidated && !failure.after_errors).then_some(HostCheck::Errors)
 }
 
-/// The `__builtin_` names in device functions, or in the others.
-fn builtins(sources: &[Source], on_device: bool) -> FxHashSet<String> {
-    let mut found = FxHashSet::default();
-    for source in sources.iter().filter(|source| source.text.contains("__builtin_")) {
-        let tree = Tree::new(lex_cpp(&source.text), Language::Cpp);
-        let is_on_device =
-            |function: &Item| ["__device__", "__global__"].iter().any(|space| tree.has(function.prefix(), space));
-        let bodies = tree
-            .definitions()
-            .filter(|(function, _)| is_on_device(function) == on_device)
-            .flat_map(|(_, body)| tree.group(body));
-        found.extend(bodies.map(|at| tree.text(at)).filter(|word| word.starts_with("__builtin_")).map(String::from));
-    }
-    found
+fn is_relocatable(step: &crate::compile::Arguments) -> bool {
+    step.has("-dc") || step.has("-dlto") || step.value("-rdc") == Some("true")
 }
 
 impl Oracle for CompilerOracle<'_> {
@@ -253,22 +271,28 @@ impl Oracle for CompilerOracle<'_> {
         self.test_under(&self.recipe, &controls, sources)
     }
 
-    fn explain(&self, sources: &[Source]) -> Result<Vec<Diagnostic>> {
-        // Only the front end has anything to say, and warnings must stay warnings.
-        let recipe = Recipe {
-            run: None,
-            ..self.recipe.map(|step| step.without_options(&["-w", "-Werror", "-Wno-deprecated-declarations"]))
-        };
-        let is_device_only = recipe.steps.iter().all(|step| step.has("-cubin") || step.has("-ptx"));
-        let case = recipe
-            .case(sources.to_vec())
-            .map_arguments(|step| if is_device_only { step.clone() } else { step.with_mode("-cuda") });
-        let extent =
-            Extent { last_stage: Some(if is_device_only { Stage::Cicc } else { Stage::Cudafe }), ..Extent::default() };
-        let mut found = diagnostics(&self.fast.compile(&self.runner, &case, &extent)?.output);
-        if !found.iter().any(|found| found.is_error) {
-            found.extend(self.new_host_complaints(&case)?);
-        }
-        Ok(found)
+    fn diagnose(&self, sources: &[Source]) -> Result<Diagnosis> {
+        let (case, controls) = (self.recipe.case(sources.to_vec()), self.controls.lock().clone());
+        self.judge(
+            &case,
+            &controls,
+            &Extent {
+                error_limit: (!self.failure.after_errors).then_some(MOST_ERRORS),
+                ..self.extent(&case, Some(self.failure.stage))
+            },
+        )
+    }
+
+    fn cross_reference(&self, sources: &[Source]) -> Result<Vec<Xref>> {
+        let case = self.recipe.case(sources.to_vec());
+        self.fast.cross_reference(&self.runner_for(&case), &case, self.failure.stage)
+    }
+
+    fn implicit_declarations(&self, sources: &[Source]) -> Result<String> {
+        self.fast.implicit_declarations(&self.runner, &self.recipe.case(sources.to_vec()), self.failure.stage)
+    }
+
+    fn depends_on_kernels(&self) -> bool {
+        !matches!(self.failure.stage, Stage::Cudafe | Stage::Host | Stage::Program)
     }
 }

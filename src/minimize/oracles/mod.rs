@@ -2,6 +2,7 @@
 
 mod compiler;
 mod script;
+mod validity;
 
-pub use compiler::{Backend, CompilerOracle};
+pub use compiler::{Backend, CompilerOracle, Release};
 pub use script::ScriptOracle;

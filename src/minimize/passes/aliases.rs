@@ -4,14 +4,14 @@ use super::{Edit, Input, MOST_USES};
 use crate::minimize::edit::{parenthesized, substitute};
 use crate::syntax::{Item, ItemKind, Span, Token, Tree};
 
-pub fn edits(&Input { tree, .. }: &Input) -> Vec<Edit> {
-    let mut edits = Vec::new();
+pub fn edits(input: &Input) -> Vec<Edit> {
+    let (tree, mut edits) = (input.tree, Vec::new());
     for item in tree
         .items
         .iter()
         .filter(|item| matches!(item.kind, ItemKind::Alias | ItemKind::Variable) && item.names.len() == 1)
     {
-        let uses: Vec<usize> = tree.uses(item, item.names[0]).take(MOST_USES + 1).collect();
+        let uses = input.uses(item, item.names[0]);
         let Some(meaning) = meaning(tree, item).filter(|_| uses.len() <= MOST_USES) else { continue };
         for wrap in
             [false, true].into_iter().filter(|wrap| !wrap || item.kind == ItemKind::Variable && meaning.len() > 1)

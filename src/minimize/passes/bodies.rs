@@ -9,7 +9,7 @@ pub fn edits(&Input { tree, .. }: &Input) -> Vec<Edit> {
         .collect()
 }
 
-pub fn emptied(function: &Item, body: usize) -> Edit {
+fn emptied(function: &Item, body: usize) -> Edit {
     Edit::write(function.colon.unwrap_or(body)..function.span.end, "{}")
 }
 

@@ -5,6 +5,8 @@ use crate::syntax::{ItemKind, Span, StatementKind, TokenKind, Tree};
 
 /// A longer chain of operators is only cut, not also replaced piece by piece.
 const LONG_CHAIN: usize = 12;
+/// So many of the names in an operand are each tried in its place.
+const NAMES_TRIED: usize = 2;
 
 pub fn edits(&Input { tree, .. }: &Input) -> Vec<Edit> {
     let mut edits = Vec::new();
@@ -74,6 +76,11 @@ fn simplify(tree: &Tree, span: Span, edits: &mut Vec<Edit>, pending: &mut Vec<Sp
         if (1..LONG_CHAIN).contains(&operators.len()) {
             edits.extend([Edit::keep(span.clone(), operand.clone()), Edit::write(operand.clone(), "1")]);
         }
+        let names =
+            operand.clone().filter(|&at| tree.is_identifier(at) && !matches!(tree.text(at + 1), "(" | "<" | "::"));
+        edits.extend(
+            names.take(NAMES_TRIED).filter(|_| operand.len() > 2).map(|at| Edit::keep(operand.clone(), at..at + 1)),
+        );
         let parts: Vec<usize> = tree.top_level(operand.clone()).collect();
         for &at in parts.iter().take(LONG_CHAIN) {
             let is_group = tree.closer(at).is_some();

@@ -28,7 +28,6 @@ pub fn edits(&Input { tree, .. }: &Input) -> Vec<Edit> {
     for item in &tree.items {
         let head_end = item.body.unwrap_or(tree.end_before_semicolon(item));
         edits.extend(item.colon.map(|colon| Edit::delete(colon..head_end)));
-        edits.extend(item.template.map(|open| Edit::delete(tree.after(open)..item.head)));
         edits.extend(item.parameters.map(|open| Edit::delete(tree.after(open)..item.colon.unwrap_or(head_end))));
         if item.kind == ItemKind::Class && tree.text(item.head) == "class" {
             let labels =

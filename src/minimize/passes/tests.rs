@@ -4,10 +4,10 @@ use super::*;
 use crate::syntax::{lex_cpp, print};
 
 fn offers(pass: &str, before: &str, after: &str) {
-    let (tree, pinned) = (Tree::new(tokens_of(&[Source::new("a.cu", before)]), Language::Cpp), FxHashSet::default());
+    let (tree, knowledge) = (Tree::new(tokens_of(&[Source::new("a.cu", before)]), Language::Cpp), Knowledge::default());
     let pass = CPP.iter().find(|known| known.name == pass).unwrap();
     let compact = |text: &str| text.split_whitespace().join("");
-    let results = (pass.edits)(&Input::new(&tree, &pinned))
+    let results = (pass.edits)(&Input { tree: &tree, knowledge: &knowledge })
         .iter()
         .map(|edit| print(&edit.apply(&tree.tokens)[1..], Language::Cpp))
         .collect_vec();

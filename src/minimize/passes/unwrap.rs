@@ -1,10 +1,14 @@
 //! Replaces a statement by one inside it, and a lambda by its body.
 
+use rustc_hash::FxHashSet;
+
 use super::{Edit, Input};
+use crate::minimize::edit::substitute;
 use crate::syntax::{Span, Statement, StatementKind, Token, Tree, lex_cpp, words};
 
 pub fn edits(&Input { tree, .. }: &Input) -> Vec<Edit> {
     let mut edits = Vec::new();
+    let bodies: FxHashSet<usize> = tree.definitions().map(|(_, body)| body).collect();
     let enclosing = tree.innermost_spans();
     for statement in &tree.statements {
         let span = statement.span.clone();
@@ -12,6 +16,7 @@ pub fn edits(&Input { tree, .. }: &Input) -> Vec<Edit> {
             StatementKind::Control => {
                 edits.extend(statement.branches.iter().map(|branch| Edit::keep(span.clone(), branch.clone())));
                 edits.extend(loop_variable_as_local(tree, statement));
+                edits.extend(first_element_only(tree, statement));
                 edits.extend(
                     statement.branches.get(1).map(|otherwise| Edit::delete(otherwise.start - 1..otherwise.end)),
                 );
@@ -32,6 +37,7 @@ pub fn edits(&Input { tree, .. }: &Input) -> Vec<Edit> {
                     );
                 }
             }
+            StatementKind::Block if bodies.contains(&span.start) => {}
             StatementKind::Block => {
                 let inside = tree.inside(span.start);
                 edits.push(Edit::keep(span.clone(), inside.clone()));
@@ -53,6 +59,14 @@ pub fn edits(&Input { tree, .. }: &Input) -> Vec<Edit> {
 
 fn as_statement(tokens: &[Token]) -> Vec<Token> {
     [tokens, &lex_cpp(";")].concat()
+}
+
+/// `for (T x : range) use(x);` as `use(range[0]);`
+fn first_element_only(tree: &Tree, statement: &Statement) -> Option<Edit> {
+    let (header, body) = (tree.inside(statement.header?), statement.branches.first()?);
+    let colon = tree.find(header.clone(), ":")?;
+    let first = [&tree.tokens[colon + 1..header.end], &lex_cpp("[0]")].concat();
+    Some(substitute(tree, body.clone(), tree.before(colon), &first).and(Edit::delete(statement.span.start..body.start)))
 }
 
 /// `for (const T &x : range) body` as `{ T x; body }`, which frees the range's type.

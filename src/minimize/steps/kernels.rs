@@ -2,45 +2,98 @@
 
 use itertools::Itertools;
 
-use super::instantiations::{Bindings, is_templated, parse_instantiation};
 use crate::minimize::edit::{Edit, substitute};
+use crate::minimize::values::Bindings;
 use crate::syntax::{Item, ItemKind, Language, Span, Token, Tree, lex_cpp, spell, words};
 
 pub(super) fn is_device_function(tree: &Tree, function: &Item) -> bool {
     !function.is_local && ["__device__", "constexpr"].iter().any(|word| tree.has(function.prefix(), word))
 }
 
-/// A function, with the template arguments of one of its instantiations.
+/// A lambda's type has no name, so an entry uses this in its place.
+pub(super) const STAND_IN_LAMBDA: &str = "struct ciccada_lambda { template <class... T> __host__ __device__ constexpr bool operator()(T...) const { return 0; } };";
+
+/// The compiler spells that type as `lambda [](int)->bool`.
+fn without_lambdas(argument: &[Token]) -> Vec<Token> {
+    let tree = Tree::new(argument.to_vec(), Language::Lists);
+    let lambda = |&at: &usize| {
+        let is_end = |&at: &usize| tree.text(at) == "," || tree.opener(at).is_some();
+        Edit::write(at..tree.top_level(at..argument.len()).find(is_end).unwrap_or(argument.len()), " ::ciccada_lambda")
+    };
+    Edit::all(tree.occurrences("lambda").iter().filter(|&&at| tree.text(at + 1) == "[").map(lambda)).apply(argument)
+}
+
+/// A function or a class, with the template arguments of one of its instantiations.
 pub(super) struct Entry<'a> {
     tree: &'a Tree,
     function: &'a Item,
     parameters: usize,
-    bindings: Bindings,
+    bindings: Vec<(String, String)>,
     /// Its class, with that class's template arguments.
     owner: Option<String>,
     /// Names the kernel, its helper and its result apart from those of earlier entries.
-    suffix: usize,
+    suffix: String,
 }
 
 impl<'a> Entry<'a> {
-    /// `instantiation` is the compiler's spelling of it; a template has no entry without one.
-    pub fn new(tree: &'a Tree, function: &'a Item, instantiation: Option<&String>) -> Option<Self> {
+    /// A template has no entry without an `instantiation`.
+    pub fn new(tree: &'a Tree, function: &'a Item, instantiation: Option<&Bindings>) -> Option<Self> {
+        function.name().filter(|&name| tree.before(name) != "~")?;
         let bindings = match instantiation {
-            Some(text) => parse_instantiation(text).1,
-            None if is_templated(tree, function) => return None,
+            Some(bindings) => bindings
+                .iter()
+                .map(|binding| (binding.name.clone(), spell(&without_lambdas(&binding.argument))))
+                .collect(),
+            None if tree.is_templated(function) => return None,
             None => Vec::new(),
         };
-        let mut entry =
-            Self { tree, function, parameters: function.parameters?, bindings, owner: None, suffix: tree.tokens.len() };
+        let mut entry = Self {
+            tree,
+            function,
+            parameters: function.parameters.or(function.body)?,
+            bindings,
+            owner: None,
+            suffix: tree.tokens.len().to_string(),
+        };
         let classes = tree.ancestry(function).skip(1).take_while(|outer| outer.kind == ItemKind::Class).collect_vec();
         let outside = tree.name_start(function.name()?)..function.name()?.saturating_sub(1);
         entry.owner = match classes.is_empty() {
-            true => tree.is_qualified(function).then(|| entry.bound(outside)),
+            true => tree.is_qualified(function).then(|| entry.bound(outside).replace("template ", "")),
             false => {
                 Some(classes.iter().rev().map(|class| entry.class_name(class)).collect::<Option<Vec<_>>>()?.join("::"))
             }
         };
         Some(entry)
+    }
+
+    /// For entries that go into one text.
+    pub fn numbered(self, number: usize) -> Self {
+        Self { suffix: format!("{}_{number}", self.suffix), ..self }
+    }
+
+    /// Functions that call the function, or make an object of the class: kernels, if the failure is `on_device` and they can be.
+    pub fn users(&self, on_device: bool) -> Vec<Vec<Token>> {
+        let is_class = self.function.kind == ItemKind::Class;
+        let mut users = if is_class { self.constructors() } else { Vec::from_iter(self.callers().pop()) };
+        for (index, user) in users.iter_mut().enumerate() {
+            user.retain(|token| {
+                !token.is("__global__") || on_device && (is_class || is_device_function(self.tree, self.function))
+            });
+            let name =
+                user.iter_mut().find(|token| token.text.starts_with("entry") && token.text.ends_with(&self.suffix));
+            name.into_iter().for_each(|name| name.text = format!("{}_{index}", name.text).into());
+        }
+        users
+    }
+
+    fn constructors(&self) -> Vec<Vec<Token>> {
+        let Some(name) = self.class_name(self.function) else { return Vec::new() };
+        let name = self.owner.iter().chain([&name]).join("::");
+        let bodies = ["sizeof *p;".to_owned(), format!("{name} object{{}};")];
+        bodies
+            .iter()
+            .map(|body| self.placed(&format!("__global__ void entry{}({name} *p) {{ {body} }}", self.suffix)))
+            .collect()
     }
 
     fn class_name(&self, class: &Item) -> Option<String> {
@@ -145,7 +198,8 @@ impl<'a> Entry<'a> {
                 .join(", ")
         );
         let body = match self.result().as_str() {
-            "void" | "" => format!("{call};"),
+            "void" => format!("{call};"),
+            "" => format!("(void){call};"),
             _ => format!("auto {out}_ = {call}; *(decltype({out}_) *){out} = {out}_;"),
         };
         format!("__global__ void entry{}({parameters}) {{ {body} }}", self.suffix)
@@ -156,6 +210,7 @@ impl<'a> Entry<'a> {
         let Some(name) = self.function.name() else { return Vec::new() };
         let (name, arguments) = (self.bound_name(name), self.arguments());
         let kernels = match &self.owner {
+            Some(_) if self.tree.has(self.function.prefix(), "friend") => vec![self.kernel(&name, &[], &arguments)],
             Some(owner) if self.result().is_empty() && !name.starts_with("operator") => {
                 vec![self.kernel(owner, &[], &arguments)]
             }

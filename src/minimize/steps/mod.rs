@@ -1,10 +1,10 @@
 //! Steps that need more than a yes or no for one edit: they read diagnostics, or take detours.
 
+mod adopt;
 mod anonymize;
+mod entries;
 mod entry;
-mod instantiations;
 mod kernels;
+mod repair;
 mod sever;
 mod slicing;
-
-pub(super) use slicing::{deleting_dead, pinned_items};

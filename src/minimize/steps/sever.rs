@@ -8,22 +8,36 @@ use itertools::Itertools;
 use super::kernels::{Entry, is_device_function};
 use crate::minimize::edit::Edit;
 use crate::minimize::passes::loop_variable_as_local;
-use crate::minimize::reducer::Tester;
+use crate::minimize::tester::Tester;
 use crate::minimize::{Answer, Reducer, parallel_find};
-use crate::syntax::{Language, Span, StatementKind, Token, Tree};
+use crate::syntax::{Language, Layout, Span, StatementKind, Token, Tree};
 
+const MOST_TOKENS: usize = 30_000;
 const MOST_MENDINGS: usize = 48;
 const MOST_ENTRIES: usize = 64;
 
 impl Reducer<'_> {
     pub(in crate::minimize) fn sever_libraries(&mut self) -> Result<()> {
-        if !self.has_libraries() {
+        let is_users = |token: &&Token| !token.library;
+        // Headers from -I are the user's own while they are few, and else a library like any other.
+        let are_headers_few = self.tree.tokens.iter().filter(is_users).count() <= MOST_TOKENS;
+        let own = self
+            .tree
+            .tokens
+            .iter()
+            .filter(is_users)
+            .filter(|token| are_headers_few || !token.is_included)
+            .cloned()
+            .collect_vec();
+        if own.len() == self.tokens() || own.len() > MOST_TOKENS {
             return Ok(());
         }
-        let own = self.tree.tokens.iter().filter(|token| !token.library).cloned().collect();
         let (tokens, answer) = mended(&self.tester, own)?;
         if answer == Answer::Interesting {
             self.commit(tokens);
+            return Ok(());
+        }
+        if !self.tester.oracle.depends_on_kernels() {
             return Ok(());
         }
         // The library may only have been what called the user's functor.
@@ -48,15 +62,12 @@ impl Reducer<'_> {
 /// Edits away whatever has errors, until the text compiles or nothing more can be done.
 pub(super) fn mended(tester: &Tester, mut tokens: Vec<Token>) -> Result<(Vec<Token>, Answer)> {
     for _ in 0..MOST_MENDINGS {
-        let answer = tester.test(&tokens, "without libraries")?;
+        let (answer, complaints) = tester.diagnose(&tokens, Layout::TokenPerLine, "without libraries")?;
         if answer != Answer::Rejected {
+            let answer = tester.test(&tokens, "without libraries")?;
             return Ok((tokens, answer));
         }
-        let errors = tester
-            .explain(&tokens, "without libraries")?
-            .into_iter()
-            .filter(|found| found.is_error)
-            .map(|error| error.line);
+        let errors = complaints.into_iter().map(|complaint| complaint.line.start);
         let tree = Tree::new(tokens, Language::Cpp);
         let enclosing = tree.innermost_spans();
         let mendings =

@@ -1,166 +1,195 @@
 //! Keeps only what the failure's own declarations need, and finds out which those are.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use anyhow::Result;
 use itertools::Itertools;
-use rustc_hash::FxHashSet;
 
-use crate::compile::Diagnostic;
-use crate::minimize::edit::Edit;
-use crate::minimize::reducer::Tester;
-use crate::minimize::{Answer, Reducer};
-use crate::syntax::{Item, ItemKind, Language, Slicer, Token, TokenKind, Tree};
+use super::repair::Slices;
+use crate::minimize::knowledge::declarations;
+use crate::minimize::parallel::join;
+use crate::minimize::tester::Tester;
+use crate::minimize::values::Values;
+use crate::minimize::{Reducer, SMALL, parallel_find};
+use crate::syntax::{Extra, Item, References, Slicer, Token, Tree, spell};
 
-const MOST_REPAIRS: usize = 12;
-/// A failure that needs more unrelated declarations than this is left to the search.
+/// A failure that needs more unrelated declarations than this waits for the next slicing.
 const MOST_PINS: usize = 6;
-/// Below this, finding out which templates are instantiated costs more than it saves.
-const WORTH_PROBING: usize = 3_000;
+/// The front end loses its last records when it dies, so the place is among this many declarations.
+const AFTER_LAST_RECORD: usize = 32;
+/// The user's code that leads to a failure is most often the last.
+const LAST_OF_USERS: usize = 8;
 
-pub fn deleting_dead(tree: &Tree, live: &[bool]) -> Edit {
-    let is_dead = |(index, item): &(usize, &Item)| {
-        !live[*index]
-            && !item.is_local
-            && item.parent.is_none_or(|parent| live[parent])
-            && tree.kind(item.span.start) != Some(TokenKind::FileStart)
-    };
-    Edit::all(tree.items.iter().enumerate().filter(is_dead).map(|(_, item)| Edit::delete(item.span.clone())))
+#[derive(Clone, Copy)]
+pub(super) enum Root {
+    Item(usize),
+    Extra(Extra),
 }
 
-/// The items that can be a slice's roots, by their indices.
-pub(super) fn items_where(tree: &Tree, wanted: impl Fn(&Item) -> bool) -> Vec<usize> {
-    let can_be_root = |item: &Item| {
-        !item.is_local && item.kind != ItemKind::Namespace && tree.kind(item.span.start) != Some(TokenKind::FileStart)
-    };
-    tree.items.iter().positions(|item| can_be_root(item) && wanted(item)).collect()
-}
-
-pub fn pinned_items(tree: &Tree, pinned: &FxHashSet<u32>) -> Vec<usize> {
-    items_where(tree, |item| {
-        tree.tokens[tree.own_parts(item)[0].clone()].iter().any(|token| pinned.contains(&token.id))
-    })
-}
-
-/// The slice of `tree` for `roots`, if it is interesting. What its errors name is put back, and added to `roots`.
-pub(super) fn interesting_slice(
-    tester: &Tester,
-    tree: &Tree,
-    slicer: &Slicer,
-    roots: &mut Vec<usize>,
-) -> Result<Option<Vec<Token>>> {
-    for _ in 0..MOST_REPAIRS {
-        let live = slicer.live(roots.iter().copied(), &[]);
-        let tokens = deleting_dead(tree, &live).apply(&tree.tokens);
-        match tester.test(&tokens, "slice")? {
-            Answer::Interesting => return Ok(Some(tokens)),
-            Answer::Boring => break,
-            Answer::Rejected => {}
-        }
-        let errors = tester.explain(&tokens, "repair")?.into_iter().filter(|found| found.is_error).collect_vec();
-        let is_missing = |&index: &usize| {
-            !live[index]
-                && tree.class_of(&tree.items[index]).and(tree.items[index].parent).is_none_or(|class| live[class])
-        };
-        let named = |names: &FxHashSet<&str>| {
-            items_where(tree, |item| item.names.iter().any(|&at| names.contains(tree.text(at))))
-                .into_iter()
-                .filter(is_missing)
-                .collect_vec()
-        };
-        // The words at the errors first; only if they name nothing, those on the way there too.
-        let missing = [false, true]
-            .into_iter()
-            .map(|widely| named(&names_in(&errors, &tokens, widely)))
-            .find(|missing| !missing.is_empty());
-        let Some(missing) = missing else { break };
-        roots.extend(missing);
-    }
-    Ok(None)
-}
-
-fn names_in<'a>(errors: &'a [Diagnostic], tokens: &'a [Token], widely: bool) -> FxHashSet<&'a str> {
-    let reach = if widely { 40 } else { 0 };
-    let near = |at: usize| {
-        tokens[at.saturating_sub(reach)..(at + reach + 1).min(tokens.len())].iter().map(|token| token.text.as_str())
-    };
-    let words = |text: &'a str| text.split(|c: char| !c.is_alphanumeric() && c != '_');
-    let mut names = FxHashSet::default();
-    for error in errors {
-        names.extend(near(error.line).chain(error.message.split('"').skip(1).step_by(2).flat_map(words)));
-        names.extend(error.message.contains("no operator").then_some("operator"));
-        names.extend(
-            error
-                .instantiations
-                .iter()
-                .filter(|_| widely)
-                .flat_map(|(signature, at)| words(signature).chain(near(*at))),
-        );
-    }
-    names
+/// What the failure may need.
+#[derive(Clone, Copy)]
+pub(super) struct Suspect {
+    pub root: Root,
+    pub unit: usize,
+    /// The likeliest are in group 0.
+    pub group: usize,
 }
 
 impl Reducer<'_> {
     pub(in crate::minimize) fn slice(&mut self) -> Result<()> {
-        if self.has_libraries() {
-            self.slice_libraries()?;
+        self.ask_compiler()?;
+        let tree = self.tree.clone();
+        let slices = Slices::new(&tree, self.knowledge.slicer(&tree));
+        let outcome = self.find_roots(&tree, &slices);
+        self.knowledge.needs.extend(slices.needs.into_inner());
+        outcome
+    }
+
+    /// Renews the references, and the values of a text that has been sliced before.
+    fn ask_compiler(&mut self) -> Result<()> {
+        let (tester, tree) = (&self.tester, &self.tree);
+        let is_first = self.knowledge.pinned.is_empty();
+        if is_first && tree.tokens.len() <= SMALL {
+            return Ok(());
         }
-        self.find_roots()?;
-        if self.tree.tokens.len() > WORTH_PROBING {
-            let lean = Tree::new(self.without_uninstantiated_bodies(&self.tree)?, Language::Cpp);
-            let mut roots = pinned_items(&lean, &self.pinned);
-            self.attempt_slice(&lean, &mut roots)?;
-        }
+        let probe = || if is_first { Ok(Values::default()) } else { Values::probe(tester, tree) };
+        let (references, values) = join(self.jobs, || references_of(tester, tree), probe)?;
+        self.knowledge.references = references;
+        self.knowledge.values = values;
         Ok(())
     }
 
-    pub(super) fn attempt_slice(&mut self, tree: &Tree, roots: &mut Vec<usize>) -> Result<bool> {
-        let slice = interesting_slice(&self.tester, tree, &Slicer::new(tree), roots)?;
-        Ok(slice.map(|tokens| self.commit(tokens)).is_some())
-    }
-
-    /// Keeps what the user's own code needs. Each try gives up more of the gain for a better chance.
-    fn slice_libraries(&mut self) -> Result<()> {
-        let own = |tree: &Tree| items_where(tree, |item| !tree.tokens[item.span.start].library);
-        let whole = Tree::new(self.tree.tokens.clone(), Language::Cpp);
-        let lean = Tree::new(self.without_uninstantiated_bodies(&whole)?, Language::Cpp);
-        if !self.attempt_slice(&lean, &mut own(&lean))? && !self.attempt_slice(&whole, &mut own(&whole))? {
-            self.attempt(lean.tokens, "unused bodies")?;
-        }
+    pub(super) fn renew_references(&mut self) -> Result<()> {
+        self.knowledge.references = references_of(&self.tester, &self.tree)?;
         Ok(())
     }
 
-    /// Binary reduction: the shortest run of dead declarations that brings the failure back ends in a needed one.
-    fn find_roots(&mut self) -> Result<()> {
+    /// Binary reduction: the shortest run of suspects that brings the failure back ends in a needed one.
+    fn find_roots(&mut self, tree: &Tree, slices: &Slices) -> Result<()> {
+        let mut roots = self.knowledge.roots(tree, &slices.slicer.read());
+        if roots.len() > self.knowledge.extras.len() {
+            // What needed the unnamed functions may be gone by now.
+            let unnamed = slices.slicer.read().extra(Extra::UnnamedFunctions);
+            let sets = [roots.iter().copied().filter(|&root| root != unnamed).collect(), roots.clone()];
+            if let Some(found) = self.attempt_slices(slices, &sets.into_iter().dedup().collect_vec())? {
+                self.knowledge.extras.retain(|&extra| found > 0 || extra != Extra::UnnamedFunctions);
+                return Ok(());
+            }
+        }
+        let mut suspects = self.suspects(tree, slices, &roots);
         for _ in 0..MOST_PINS {
-            let tree = Tree::new(self.tree.tokens.clone(), Language::Cpp);
-            let (slicer, roots) = (Slicer::new(&tree), pinned_items(&tree, &self.pinned));
-            let live = slicer.live(roots.iter().copied(), &[]);
-            let dead = items_where(&tree, |_| true).into_iter().filter(|&index| !live[index]).collect_vec();
-            let (mut too_few, mut enough) = (None, dead.len());
-            while too_few.map_or(0, |count| count + 1) < enough {
-                let count = too_few.map_or(0, |too_few| enough.midpoint(too_few));
-                let mut tried = [&roots, &dead[..count]].concat();
-                let tokens = deleting_dead(&tree, &slicer.live(tried.iter().copied(), &[])).apply(&tree.tokens);
-                let found = match count {
-                    0 if !roots.is_empty() => interesting_slice(&self.tester, &tree, &slicer, &mut tried)?,
-                    _ => (self.tester.test(&tokens, "slice")? == Answer::Interesting).then_some(tokens),
-                };
-                match found {
-                    Some(tokens) => {
-                        self.commit(tokens);
-                        self.pin(&tree, &tried[(roots.len() + count).min(tried.len())..]);
-                        enough = count;
-                    }
-                    None => too_few = Some(count),
+            let live = slices.slicer.read().live(roots.iter().copied(), &[]);
+            suspects.retain(|suspect| !live[suspect.unit]);
+            let enough = self.shortest_run(slices, &roots, &suspects)?;
+            suspects.truncate(enough);
+            let Some(needed) = suspects.pop() else { break };
+            match needed.root {
+                Root::Item(index) => {
+                    tracing::debug!("needed: {:.200}", spell(&tree.tokens[tree.items[index].span.clone()]));
+                    self.knowledge.pin(tree, &tree.items[index]);
+                }
+                Root::Extra(extra) => {
+                    tracing::debug!("needed: {extra:?}");
+                    self.knowledge.extras.insert(extra);
                 }
             }
-            let Some(needed) = enough.checked_sub(1) else { break };
-            self.pin(&tree, &dead[needed..=needed]);
+            roots.push(needed.unit);
+            let has_declaration = roots.len() > self.knowledge.extras.len();
+            if suspects.is_empty() || has_declaration && self.attempt_slices(slices, &[roots.clone()])?.is_some() {
+                break;
+            }
         }
         Ok(())
     }
 
-    pub(super) fn pin(&mut self, tree: &Tree, items: &[usize]) {
-        let spans = items.iter().map(|&index| tree.own_parts(&tree.items[index])[0].clone());
-        self.pinned.extend(spans.flat_map(|span| &tree.tokens[span]).map(|token| token.id));
+    /// Tries whole groups first, since the early ones are small. No suspects are known to be too few, and all to be enough.
+    pub(super) fn shortest_run(&mut self, slices: &Slices, roots: &[usize], suspects: &[Suspect]) -> Result<usize> {
+        let (mut too_few, mut enough) = (0, suspects.len());
+        let mut counts = (1..enough).filter(|&count| suspects[count - 1].group != suspects[count].group).collect_vec();
+        while too_few + 1 < enough {
+            let run = |&count: &usize| {
+                roots.iter().copied().chain(suspects[..count].iter().map(|suspect| suspect.unit)).collect()
+            };
+            let found = self.attempt_slices(slices, &counts.iter().map(run).collect_vec())?;
+            enough = found.map_or(enough, |index| counts[index]);
+            too_few = counts[..found.unwrap_or(counts.len())].last().copied().unwrap_or(too_few);
+            let cuts = (1..=self.jobs).map(|part| too_few + (enough - too_few) * part / (self.jobs + 1));
+            counts = cuts.filter(|&count| count > too_few).dedup().collect();
+        }
+        Ok(enough)
     }
+
+    /// Takes the first of the slices for these sets of roots that is interesting, and says which that is.
+    pub(super) fn attempt_slices(&mut self, slices: &Slices, sets: &[Vec<usize>]) -> Result<Option<usize>> {
+        let first_success = AtomicUsize::new(usize::MAX);
+        let attempt = |&(index, roots): &(usize, &Vec<usize>)| {
+            let slice = slices.interesting(&self.tester, roots, || index < first_success.load(Ordering::Relaxed))?;
+            first_success.fetch_min(if slice.is_some() { index } else { usize::MAX }, Ordering::Relaxed);
+            Ok(slice.map(|tokens| (index, tokens)))
+        };
+        let found: Option<(usize, Vec<Token>)> =
+            parallel_find(self.jobs, &sets.iter().enumerate().collect_vec(), attempt)?;
+        let Some((index, tokens)) = found else { return Ok(None) };
+        if tokens.len() <= self.tree.tokens.len() {
+            self.commit(tokens);
+        }
+        Ok(Some(index))
+    }
+
+    /// In this order: the place that the compiler names or died at, the user's code from its end, what
+    /// that could need to judge by names, and the rest.
+    fn suspects(&self, tree: &Tree, slices: &Slices, roots: &[usize]) -> Vec<Suspect> {
+        let position = |id: Option<u32>| id.and_then(|id| tree.tokens.iter().position(|token| token.id == id));
+        let ending_after = |at: usize| {
+            declarations(tree).filter(move |(_, item)| tree.own_parts(item)[0].end > at).map(|(index, _)| index)
+        };
+        let is_blamed = |item: &Item| tree.tokens[tree.own_parts(item)[0].clone()].iter().any(|token| token.is_blamed);
+        let blamed = declarations(tree).filter(|(_, item)| is_blamed(item)).map(|(index, _)| index);
+        let last_read = position(self.knowledge.references.died_after)
+            .into_iter()
+            .flat_map(|at| ending_after(at).take(AFTER_LAST_RECORD));
+        let is_users = |index: &usize| !tree.tokens[tree.items[*index].span.start].is_included;
+        let users = declarations(tree).rev().map(|(index, _)| index).filter(is_users).collect_vec();
+        let (last, earlier) = users.split_at(users.len().min(LAST_OF_USERS));
+        let (blamed, last_read) = (blamed.collect_vec(), last_read.collect_vec());
+        let slicer = slices.slicer.read();
+        let pinned = declarations(tree).map(|(index, _)| index).filter(|&index| roots.contains(&slicer.body(index)));
+        let by_name =
+            Slicer::new(tree).live(pinned.chain([&blamed, &last_read, &users].into_iter().flatten().copied()), &[]);
+        let whole = |items: &[usize]| items.iter().map(|&item| (Root::Item(item), slicer.body(item))).collect_vec();
+        let extra = |extra| vec![(Root::Extra(extra), slicer.extra(extra))];
+        let rest = |is_named: bool, is_body: bool| {
+            let items = declarations(tree).map(|(index, _)| index).filter(|&index| by_name[index] == is_named);
+            items.map(|item| (Root::Item(item), if is_body { slicer.body(item) } else { item })).collect_vec()
+        };
+        // What the front end writes for a line can depend on any declaration that it has read before.
+        let place = blamed.first().copied().filter(|_| !self.tester.oracle.depends_on_kernels());
+        let read_before =
+            declarations(tree).take_while(|(index, _)| Some(*index) < place).map(|(item, _)| (Root::Item(item), item));
+        let groups = [
+            whole(&blamed),
+            read_before.collect(),
+            whole(&last_read),
+            [extra(Extra::Bodies), whole(last)].concat(),
+            whole(earlier),
+            extra(Extra::UnnamedFunctions),
+            rest(true, false),
+            rest(true, true),
+            rest(false, false),
+            rest(false, true),
+        ];
+        let suspects = groups
+            .into_iter()
+            .enumerate()
+            .flat_map(|(group, members)| members.into_iter().map(move |(root, unit)| Suspect { root, unit, group }));
+        suspects.unique_by(|suspect| suspect.unit).collect()
+    }
+}
+
+fn references_of(tester: &Tester, tree: &Tree) -> Result<References> {
+    let mut references = References::default();
+    for (xref, positions) in tester.cross_reference(&tree.tokens, "references")? {
+        references.add(&xref, &tree.tokens, &positions);
+    }
+    Ok(references)
 }
