@@ -1,27 +1,25 @@
-//! Generates the programs of one batch, compiles them, and confirms what fails.
+//! Generates the programs of one batch, and compiles them.
 
 use anyhow::{Context, Result};
 use arbitrary::Unstructured;
 use itertools::Itertools;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
+use super::hits::Hits;
 use super::job::{Hit, Seed};
 use super::{Batch, BatchResult, Worker};
 use crate::compile::gpu::Device;
 use crate::compile::{
-    Arguments, Case, Compiled, Extent, Failure, FastPath, Interrupted, Runner, Stage, Verdict, cpu_time,
-    thread_cpu_time,
+    Arguments, Case, Compiled, Extent, FastPath, Interrupted, Runner, Stage, Verdict, thread_cpu_time,
 };
 use crate::generate::{Class, Generator, Program, RuleKey, Setup, Target, seeded_bytes};
-use crate::store::Input;
+use crate::store::Totals;
 use crate::syntax::Source;
 use crate::triage::wrong_code::{Checker, Comparison};
 use crate::triage::{Lab, Validity};
 
 /// Of the limits: a program that passes this is a suspect, to be confirmed under the whole.
 const SUSPECT_SHARE: f64 = 0.06;
-/// Confirming a hang takes as long as 500 programs, so it gets no more than this share of the CPU time.
-const SLOW_SHARE: f64 = 0.04;
 /// A batch with this many slow programs has a slow setup, and ends.
 const MOST_SLOW_PROGRAMS: usize = 2;
 /// Of 100 programs, in a batch that has findings to vary.
@@ -88,9 +86,9 @@ struct Run<'a> {
     lab: Lab<'a>,
     batch: &'a Batch,
     generator: Generator<'a>,
-    known: FxHashSet<String>,
+    hits: Hits<'a>,
     rules: FxHashMap<RuleKey, (u64, u64)>,
-    result: BatchResult,
+    totals: Totals,
 }
 
 impl Worker {
@@ -98,32 +96,33 @@ impl Worker {
     pub(super) fn fuzz(&self, lab: Lab, batch: &Batch) -> Result<BatchResult> {
         let setup = self.setup(lab, batch)?;
         let generator = Generator::new(&self.grammar, &setup, &batch.options);
-        let known = batch.known.iter().cloned().collect();
         let mut run = Run {
             worker: self,
             lab,
             batch,
             generator,
-            known,
+            hits: Hits::new(self, lab, &batch.known),
             rules: FxHashMap::default(),
-            result: BatchResult::default(),
+            totals: Totals::default(),
         };
         for position in 1..=batch.programs {
             match run.try_program(&mut Unstructured::new(&seeded_bytes(batch_seed(batch), position))) {
                 Err(error) if error.is::<Interrupted>() => break,
-                Err(error) if !run.result.discoveries.is_empty() => {
+                Err(error) if !run.hits.discoveries.is_empty() => {
                     tracing::warn!("a batch ends early, with what it has found: {error:#}");
                     break;
                 }
                 tried => tried?,
             }
-            if run.result.hits.iter().filter(|hit| hit.is_slow).count() >= MOST_SLOW_PROGRAMS {
+            if run.hits.all.iter().filter(|hit| hit.is_slow).count() >= MOST_SLOW_PROGRAMS {
                 break;
             }
         }
         Ok(BatchResult {
             rules: run.rules.into_iter().map(|(key, (uses, rejected))| (key, uses, rejected)).collect(),
-            ..run.result
+            hits: run.hits.all,
+            discoveries: run.hits.discoveries,
+            totals: run.totals,
         })
     }
 
@@ -139,7 +138,7 @@ impl Worker {
         let mut setup = Setup::choose(
             &self.grammar,
             target,
-            batch.toolkit,
+            batch.toolkit.version,
             arch,
             &mut Unstructured::new(&seeded_bytes(batch_seed(batch), 0)),
         )?;
@@ -172,7 +171,7 @@ impl Run<'_> {
         let (setup, started) = (self.generator.setup, thread_cpu_time());
         if let Some(file) = &self.batch.corpus_file {
             let text = file.mutated(&self.generator, bytes);
-            self.result.totals.generation_seconds += (thread_cpu_time() - started).as_secs_f64();
+            self.totals.generation_seconds += (thread_cpu_time() - started).as_secs_f64();
             let Ok(text) = text else { return Ok(()) };
             let case =
                 Case::new(vec![Source::new("repro.cu", text)], ["-c".to_owned()].into_iter().chain(setup.options()));
@@ -192,7 +191,7 @@ impl Run<'_> {
                 self.generator.replay(&parent.mutated(donor, self.generator.grammar, bytes)?, bytes)
             }
         };
-        self.result.totals.generation_seconds += (thread_cpu_time() - started).as_secs_f64();
+        self.totals.generation_seconds += (thread_cpu_time() - started).as_secs_f64();
         let Ok(program) = program else { return Ok(()) };
         if let (Target::Defined | Target::DefinedOnGpu, Some(device)) = (setup.target, &self.worker.device) {
             return self.compare_values(&**device, &program);
@@ -216,23 +215,25 @@ impl Run<'_> {
                 let patient = Checker::new(Lab { runner: &runner, ..self.lab }, device);
                 if let Some(analysis) = patient.investigate(&self.generator, program, &mismatch)? {
                     let seed = Some(Seed { target: self.batch.target, derivation: program.derivation.clone() });
-                    self.result.hits.push(Hit {
+                    self.hits.all.push(Hit {
                         signature: Some(analysis.failure.id.clone()),
+                        finding: None,
+                        toolkit: self.batch.toolkit,
                         input: None,
                         seed,
                         is_slow: false,
                     });
-                    self.result.discoveries.push(analysis);
+                    self.hits.discoveries.push(analysis);
                 }
             }
         }
-        self.result.totals.ran_on_gpu += 1;
-        self.result.totals.compiles += checker.builds.for_device().len() as u64 - 1;
+        self.totals.ran_on_gpu += 1;
+        self.totals.compiles += checker.builds.for_device().len() as u64 - 1;
         self.count(&program.case, &Trial { compiled: Compiled::default(), validity: Validity::Valid }, Some(program))
     }
 
     fn count(&mut self, case: &Case, trial: &Trial, program: Option<&Program>) -> Result<()> {
-        let (verdict, totals) = (&trial.compiled.verdict, &mut self.result.totals);
+        let (verdict, totals) = (&trial.compiled.verdict, &mut self.totals);
         let (is_rejected, is_valid) =
             (u64::from(*verdict == Verdict::Rejected), u64::from(trial.validity == Validity::Valid));
         totals.programs += 1;
@@ -254,66 +255,6 @@ impl Run<'_> {
         }
         let Verdict::Finding(failure) = verdict else { return Ok(()) };
         let seed = program.map(|program| Seed { target: self.batch.target, derivation: program.derivation.clone() });
-        self.count_failure(case, failure, trial.validity, seed)
-    }
-
-    fn count_failure(&mut self, case: &Case, failure: &Failure, validity: Validity, seed: Option<Seed>) -> Result<()> {
-        let validity = if failure.after_errors { Validity::Invalid } else { validity };
-        let (sightings, remembered) = {
-            let memory = &mut self.worker.memory.lock().confirmed;
-            let (sightings, real) = memory.entry(failure.id.clone()).or_default();
-            *sightings += 1;
-            (*sightings, real.clone())
-        };
-        let signature = match remembered {
-            _ if self.known.contains(&failure.id) => Some(failure.id.clone()),
-            Some(real) if self.known.contains(&real) => Some(real),
-            // One that did not hold may still hold for another program, so it is tried ever more rarely.
-            None if !sightings.is_power_of_two() => None,
-            _ => self.confirm(case, failure, validity)?,
-        };
-        let is_slow = failure.kind.is_exhaustion();
-        // A slow program has not been shown to hang, so it is not kept as an input.
-        let input = Some(Input { case: case.clone(), toolkit: self.batch.toolkit, validity })
-            .filter(|_| !is_slow && signature.as_ref() == Some(&failure.id));
-        if signature.is_some() || is_slow {
-            self.result.hits.push(Hit { signature, input, seed, is_slow });
-        }
-        Ok(())
-    }
-
-    /// The signature under the real command, if that fails.
-    fn confirm(&mut self, case: &Case, failure: &Failure, validity: Validity) -> Result<Option<String>> {
-        let is_slow = failure.kind.is_exhaustion();
-        if is_slow {
-            let spent = &mut self.worker.memory.lock().cpu_on_slow_programs;
-            if *spent + self.lab.runner.limits.cpu > cpu_time().mul_f64(SLOW_SHARE) {
-                return Ok(None);
-            }
-            *spent += self.lab.runner.limits.cpu;
-        }
-        // What nvcc does too is nvcc's bug, whichever program met it first.
-        let through_nvcc = case
-            .recipe
-            .nvrtc
-            .then(|| case.with_recipe(crate::compile::Recipe::of(case.recipe.steps[0].with_mode("-c"))));
-        let mut signature = None;
-        for case in through_nvcc.iter().chain([case]) {
-            let Some(confirmed) = self.lab.confirm(case)? else { continue };
-            if self.known.insert(confirmed.failure.id.clone()) {
-                self.result.discoveries.push(self.lab.describe(case.clone(), &confirmed, validity)?);
-            }
-            signature = Some(confirmed.failure.id);
-            break;
-        }
-        if signature.is_none() && !is_slow {
-            tracing::debug!(
-                "not confirmed: {}\n{}",
-                failure.title,
-                case.sources.iter().map(|source| &source.text).join("\n")
-            );
-        }
-        self.worker.memory.lock().confirmed.entry(failure.id.clone()).or_default().1 = signature.clone();
-        Ok(signature)
+        self.hits.count(case, trial, failure, seed)
     }
 }

@@ -31,8 +31,10 @@ pub(super) fn learn(statistics: &mut RuleStatistics, result: &BatchResult) {
 
 /// The culprit is the rule whose use makes this bug likeliest.
 fn blame(statistics: &mut RuleStatistics, hit: &Hit) {
-    let (bug, rules) =
-        (hit.signature.as_deref().unwrap_or(SLOW), hit.seed.iter().flat_map(|seed| seed.derivation.rules()));
+    let (bug, rules) = (
+        hit.finding.as_deref().or(hit.signature.as_deref()).unwrap_or(SLOW),
+        hit.seed.iter().flat_map(|seed| seed.derivation.rules()),
+    );
     let mut likeliest: Option<(f32, RuleKey)> = None;
     for key in rules {
         let RuleRecord { uses, hits, .. } = statistics.entry(key).or_default();
@@ -103,7 +105,14 @@ mod tests {
             serde_json::from_str(r#"{"sections": [], "allows_invalid": false, "root": [7, 1, [[[8, 2, []]]]]}"#)
                 .unwrap();
         let seed = Seed { target: Target::Cuda, derivation };
-        let hit = || Hit { signature: Some("bug".into()), input: None, seed: Some(seed.clone()), is_slow: false };
+        let hit = || Hit {
+            signature: Some("bug".into()),
+            finding: None,
+            toolkit: crate::toolkit::PINNED.into(),
+            input: None,
+            seed: Some(seed.clone()),
+            is_slow: false,
+        };
         let mut statistics = RuleStatistics::default();
         learn(
             &mut statistics,

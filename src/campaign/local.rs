@@ -73,8 +73,9 @@ impl Slot {
     fn take_turn(&self) -> Result<Turn> {
         let status = self.worker.status(LOCAL.into());
         self.coordinator.note_worker(status.clone());
-        let priorities =
-            Priority::iter().filter(|priority| *priority != Priority::Fuzz || !self.fuzzing.is_requested());
+        // Replays only serve the fuzzing that follows them.
+        let is_over = |priority| matches!(priority, Priority::Replay | Priority::Fuzz) && self.fuzzing.is_requested();
+        let priorities = Priority::iter().filter(|priority| !is_over(*priority));
         let job = priorities
             .map(|priority| self.coordinator.next_job(priority, &status.toolkits, status.has_gpu))
             .find_map(Result::transpose);

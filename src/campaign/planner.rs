@@ -10,7 +10,7 @@ use super::job::Seed;
 use super::{Aim, Batch, Settings};
 use crate::compile::nvrtc;
 use crate::generate::{CorpusFile, Options, RuleKey, Target, seeded_bytes};
-use crate::toolkit::{Arch, Toolkit, Version};
+use crate::toolkit::{Arch, BuildId, Toolkit};
 
 const PARENTS_PER_BATCH: usize = 8;
 /// A new finding's derivation goes into this many batches, each with another architecture and other flags.
@@ -24,7 +24,7 @@ pub(super) struct Planner {
 
 /// A toolkit, with what can be tried on it.
 struct Venue {
-    version: Version,
+    build: BuildId,
     architectures: Vec<Arch>,
     aims: Vec<Aim>,
 }
@@ -73,7 +73,7 @@ impl Planner {
                 "nothing is left to aim at with CUDA {}: there is no corpus, or no NVRTC",
                 toolkit.version
             );
-            Ok(Venue { version: toolkit.version, architectures, aims })
+            Ok(Venue { build: toolkit.build, architectures, aims })
         };
         let venues: Vec<Venue> = toolkits.iter().map(venue).try_collect()?;
         if let Some(missing) =
@@ -93,13 +93,13 @@ impl Planner {
         &mut self,
         settings: &Settings,
         [seed, index]: [u64; 2],
-        toolkits: &[Version],
+        toolkits: &[BuildId],
         has_gpu: bool,
         damping: FxHashMap<RuleKey, f32>,
     ) -> Option<Batch> {
         let bytes = seeded_bytes(seed, index);
         let mut bytes = Unstructured::new(&bytes);
-        let venues = self.venues.iter().filter(|venue| toolkits.contains(&venue.version)).collect_vec();
+        let venues = self.venues.iter().filter(|venue| toolkits.contains(&venue.build)).collect_vec();
         let venue = *bytes.choose(&venues).ok()?;
         let aims = venue.aims.iter().filter(|aim| has_gpu || **aim != Aim::WrongCode);
         let aim = *bytes.choose(&aims.flat_map(|aim| std::iter::repeat_n(*aim, aim.plan().1)).collect_vec()).ok()?;
@@ -115,14 +115,14 @@ impl Planner {
             seed,
             index,
             programs,
-            toolkit: venue.version,
+            toolkit: venue.build,
             target,
             arch: *bytes.choose(&venue.architectures).ok()?,
             extra_flags: settings.flags.clone(),
             options: Options { swarm: settings.swarm, invalid: true, damping },
             parents,
             corpus_file: bytes.choose(&self.corpus).ok().filter(|_| aim == Aim::Corpus).cloned(),
-            known: Vec::new(),
+            known: Default::default(),
         })
     }
 }

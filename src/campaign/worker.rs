@@ -8,14 +8,14 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::{Job, JobResult, WorkerStatus};
+use super::{Job, JobResult, Reduction, WorkerStatus};
 use crate::compile::gpu::Device;
 use crate::compile::{Case, Confinement, DiskFull, FastPath, Interrupted, Runner, Stop, Verdict, Workspace, cpu_time};
 use crate::generate::Grammar;
 use crate::minimize::Observer;
-use crate::store::{Input, SubmissionOutcome};
-use crate::toolkit::{Toolkit, Version};
-use crate::triage::{Analysis, Lab, Validity};
+use crate::store::SubmissionOutcome;
+use crate::toolkit::{BuildId, Toolkit};
+use crate::triage::{Analysis, Attribution, Confirmed, Lab, Trigger, Validity, replay};
 
 /// For reducing one finding. What is reached by then is reported.
 const FINDING_TIME: Duration = Duration::from_secs(4 * 60);
@@ -34,7 +34,7 @@ pub struct Worker {
 pub(super) struct Memory {
     /// For each signature of the fast path: how often it was seen, and that of the real command if it failed too.
     pub confirmed: FxHashMap<String, (u32, Option<String>)>,
-    pub ptx_versions: FxHashMap<Version, String>,
+    pub ptx_versions: FxHashMap<BuildId, String>,
     pub cpu_on_slow_programs: Duration,
     cpu_reported: Duration,
 }
@@ -54,7 +54,7 @@ impl Worker {
         WorkerStatus {
             name,
             slots: self.slots,
-            toolkits: self.toolkits.iter().map(|fast| fast.toolkit.version).collect(),
+            toolkits: self.toolkits.iter().map(|fast| fast.toolkit.build).collect(),
             has_gpu: self.device.is_some(),
         }
     }
@@ -82,13 +82,14 @@ impl Worker {
         let fast = self
             .toolkits
             .iter()
-            .find(|fast| fast.toolkit.version == job.toolkit())
+            .find(|fast| fast.toolkit.build == job.toolkit())
             .with_context(|| format!("this worker lacks CUDA {}", job.toolkit()))?;
         let runner = Runner { stop: stop.clone(), ..Runner::default() };
         let lab = Lab { fast, matrix: &self.toolkits, runner: &runner, jobs: 1 };
         match job {
             Job::Fuzz(batch) => self.fuzz(lab, batch).map(JobResult::Fuzzed),
-            Job::Minimize { id, input } => minimize(lab, id, input, observer),
+            Job::Replay { analysis, .. } => replay(lab.driver(), analysis, false).map(JobResult::Replayed),
+            Job::Minimize(reduction) => minimize(lab, reduction, observer),
             Job::Submission { case, time, .. } => {
                 let toolkits = self.toolkits.iter().map(|fast| fast.toolkit.clone()).collect_vec();
                 let confinement = Some(Arc::new(Confinement::new(&toolkits)?));
@@ -113,17 +114,30 @@ impl Worker {
     }
 }
 
-fn minimize(lab: Lab, id: &str, input: &Input, observer: &dyn Observer) -> Result<JobResult> {
+fn minimize(lab: Lab, reduction: &Reduction, observer: &dyn Observer) -> Result<JobResult> {
+    let Reduction { failure, input, .. } = reduction;
+    let is_same = |confirmed: &Confirmed| {
+        confirmed.failure.id == failure.id
+            || reduction.failed_on != reduction.toolkit && confirmed.failure.resembles(failure)
+    };
     let confirmed = (0..3).map(|_| lab.confirm(&input.case)).filter_map(Result::transpose).next().transpose()?;
-    let confirmed =
-        confirmed.filter(|confirmed| confirmed.failure.id == id).context("its input no longer fails in that way")?;
+    let confirmed = confirmed.filter(is_same).context("its input no longer fails in that way")?;
     let shrunk = lab.shrink(
         &lab.prepare_case(&input.case, confirmed, input.validity)?,
         &Stop::default().within(Some(FINDING_TIME)),
         observer,
     )?;
-    let others =
+    let mut others =
         lab.confirm_others(&shrunk, |lab, case, confirmed| lab.describe(case, &confirmed, Validity::Unknown))?;
+    let trigger = Trigger::of(&shrunk.analysis);
+    for input in reduction.unsorted.iter().filter(|_| trigger.is_reduced) {
+        let Some(Confirmed { failure, compiled, .. }) = lab.confirm(&input.case)?.filter(is_same) else { continue };
+        if let Attribution::Unexplained(case) = lab.attribute(&input.case, &compiled, &failure, &[&trigger])?
+            && let Some(confirmed) = lab.confirm(&case)?
+        {
+            others.push(lab.describe(case, &confirmed, input.validity)?);
+        }
+    }
     Ok(JobResult::Minimized { analysis: Box::new(shrunk.analysis), others })
 }
 

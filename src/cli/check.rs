@@ -77,7 +77,7 @@ impl Arguments {
         };
         let _ = std::io::stderr().write_all(confirmed.compiled.output.as_bytes());
         let input = if confirmed.failure.after_errors { Validity::Invalid } else { Validity::Unknown };
-        let finding = Finding::new(&confirmed.failure, fast.toolkit.version, input);
+        let finding = Finding::new(&confirmed.failure, fast.toolkit.build, input);
         match self.json {
             true => say!("{}", json!({ "verdict": "finding", "finding": finding, "stack": confirmed.failure.stack })),
             false => say!("finding {} ({}): {}", finding.id, finding.kind, finding.title),

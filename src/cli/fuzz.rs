@@ -90,8 +90,10 @@ impl Campaign {
                 .inspect(|device| tracing::info!("using the GPU ({}) to look for wrong code", device.arch())),
         };
         let store = Arc::new(Store::open(&state.folder()?)?);
-        let (listener, worker) =
-            (Listener::start(store.clone())?, Arc::new(Worker::new(grammar.clone(), &toolkits, device, settings.jobs)));
+        let (listener, worker) = (
+            Listener::start(store.clone(), crate::report::write_in_state)?,
+            Arc::new(Worker::new(grammar.clone(), &toolkits, device, settings.jobs)),
+        );
         Ok(Self {
             coordinator: Arc::new(Coordinator::new(store, settings, toolkits, grammar, corpus)?),
             worker,

@@ -3,13 +3,14 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use arbitrary::Unstructured;
+use itertools::Itertools;
 
 use super::DONE;
 use super::options::{StateOption, healthy_toolkits};
 use super::terminal::say;
 use crate::campaign::ByteTarget;
 use crate::report;
-use crate::store::{Access, Entry, Finding, Query};
+use crate::store::{Entry, Finding, Imported, Query};
 
 /// Read report folders, or libFuzzer's artifacts, into the database
 #[derive(clap::Args)]
@@ -30,28 +31,42 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<ExitCode> {
-        let mut entries = Vec::new();
+        let (mut reports, mut unreadable) = (Vec::new(), 0);
         for folder in &self.folders {
-            let found = report::read_reports(folder)?;
+            ensure!(folder.exists(), "there is no folder {}", folder.display());
+            let found = report::read_reports(folder);
             ensure!(!found.is_empty(), "there is no report.json in or below {}", folder.display());
-            entries.extend(found);
+            for report in found {
+                match report {
+                    Ok(report) => reports.push(report),
+                    Err(error) => {
+                        tracing::warn!("{error:#}");
+                        unreadable += 1;
+                    }
+                }
+            }
         }
+        let side_by_side = reports.into_iter().map(|(folder, entry)| (folder.parent().map(Path::to_owned), entry));
+        let lists = side_by_side.into_group_map().into_iter().sorted_by(|one, other| one.0.cmp(&other.0));
+        let mut lists = lists.map(|(_, list)| list).collect_vec();
         if !self.artifacts.is_empty() {
             let target = ByteTarget::new(healthy_toolkits(self.toolkit.as_slice(), &[])?.remove(0))?;
             for path in &self.artifacts {
-                entries.extend(replay(&target, path)?);
+                lists.push(replay(&target, path)?);
             }
         }
-        let (folder, read) = (self.state.folder()?, entries.len());
-        let (mut store, mut new) = (Access::new(&folder)?, 0);
-        for entry in entries {
-            let id = entry.finding.id.clone();
-            if store.ask(Query::Import(Box::new(entry)))? {
-                report::write_in_state(&store.ask(Query::Entry(id))?, &folder)?;
-                new += 1;
+        let imported: Vec<Imported> = self.state.access()?.ask(Query::Import(lists))?;
+        for Imported { given_id, finding, is_new } in &imported {
+            if *given_id != finding.id {
+                say!("{given_id} has the id {} here, since another bug has its signature", finding.id);
+            }
+            if let Some(original) = finding.original().filter(|_| *is_new) {
+                say!("{} is a duplicate of {original}", finding.id);
             }
         }
-        say!("{read} findings read, {new} of them new");
+        let new = imported.iter().filter(|one| one.is_new && one.finding.original().is_none()).count();
+        say!("{} findings read, {new} of them new", imported.len());
+        ensure!(unreadable == 0, "{unreadable} more could not be read, and were left out");
         Ok(DONE)
     }
 }

@@ -4,7 +4,6 @@ use anyhow::Result;
 
 use super::DONE;
 use super::options::StateOption;
-use crate::report;
 use crate::store::{Finding, Query, State};
 
 /// Set the state of a finding
@@ -15,7 +14,7 @@ pub struct Arguments {
     id: String,
     /// new, reported, duplicate, ignored or fixed
     status: State,
-    /// The vendor's number if reported, the other finding's id if a duplicate, the release if fixed
+    /// The vendor's number if reported, the other finding's id if a duplicate, the release or build if fixed
     reference: Option<String>,
     #[command(flatten)]
     state: StateOption,
@@ -25,7 +24,6 @@ impl Arguments {
     pub fn run(self) -> Result<ExitCode> {
         let mut store = self.state.existing()?;
         let finding: Finding = store.ask(Query::Mark { id: self.id, state: self.status, reference: self.reference })?;
-        report::write_in_state(&store.ask(Query::Entry(finding.id.clone()))?, &self.state.folder()?)?;
         super::findings::print_table(&[finding])?;
         Ok(DONE)
     }

@@ -12,6 +12,7 @@ mod mark;
 mod minimize;
 mod options;
 mod recheck;
+mod requeue;
 mod rules;
 mod serve;
 mod show;
@@ -53,6 +54,7 @@ enum Command {
     Export(export::Arguments),
     Import(import::Arguments),
     Recheck(recheck::Arguments),
+    Requeue(requeue::Arguments),
     Rules(rules::Arguments),
     Toolkit(toolkit::Arguments),
     Serve(serve::Arguments),
@@ -98,6 +100,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Export(arguments) => arguments.run(),
         Command::Import(arguments) => arguments.run(),
         Command::Recheck(arguments) => arguments.run(),
+        Command::Requeue(arguments) => arguments.run(),
         Command::Rules(arguments) => arguments.run(),
         Command::Toolkit(arguments) => arguments.run(),
         Command::Serve(arguments) => arguments.run(),

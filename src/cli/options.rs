@@ -10,7 +10,7 @@ use itertools::Itertools;
 use crate::compile::gpu::{Device, Gpu};
 use crate::compile::{Arguments, Driver, Kind, Runner, Stage, UserCommand};
 use crate::store::{Access, Filter, Finding, Query, State, Store};
-use crate::toolkit::{self, Toolkit, Version};
+use crate::toolkit::{self, BuildId, Toolkit};
 
 #[derive(Args)]
 pub struct StateOption {
@@ -33,7 +33,12 @@ impl StateOption {
             "no campaign has run in {}; start one with `ciccada fuzz`, or give --state",
             folder.display()
         );
-        Access::new(&folder)
+        self.access()
+    }
+
+    /// Makes the state if need be.
+    pub fn access(&self) -> Result<Access> {
+        Access::new(&self.folder()?, crate::report::write_in_state)
     }
 
     /// A state that is not there yet has none, and is not made.
@@ -53,9 +58,9 @@ pub struct FilterOptions {
     /// Only in this state: new, reported, duplicate, ignored or fixed [default: all but duplicate]
     #[arg(long)]
     status: Option<State>,
-    /// Only those found with this release
+    /// Only those found with this release, or seen in this patch release or build
     #[arg(long, value_name = "VERSION")]
-    toolkit: Option<Version>,
+    toolkit: Option<BuildId>,
 }
 
 impl FilterOptions {
@@ -92,7 +97,7 @@ pub fn healthy_toolkits(named: &[String], flags: &[String]) -> Result<Vec<Toolki
     } else {
         named.iter().map(|name| toolkit::find(Some(name))).try_collect()?
     };
-    let toolkits = found.into_iter().unique_by(|toolkit| toolkit.version).collect_vec();
+    let toolkits = found.into_iter().unique_by(|toolkit| toolkit.build).collect_vec();
     for toolkit in &toolkits {
         Driver { toolkit, runner: &Runner::default() }.check_health(&Arguments::parse(flags))?;
     }

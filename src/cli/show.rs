@@ -6,7 +6,7 @@ use super::DONE;
 use super::options::StateOption;
 use super::terminal::say;
 use crate::report;
-use crate::store::Query;
+use crate::store::{Entry, Finding, Query};
 
 /// Print the report on a finding
 #[derive(clap::Args)]
@@ -24,11 +24,22 @@ pub struct Arguments {
 impl Arguments {
     pub fn run(self) -> Result<ExitCode> {
         let wanted = if self.json { "report.json" } else { "report.md" };
-        for file in report::files(&self.state.existing()?.ask(Query::Entry(self.id))?)?
-            .iter()
-            .filter(|file| file.name == wanted)
-        {
+        let mut store = self.state.existing()?;
+        let entry: Entry = store.ask(Query::Entry(self.id))?;
+        for file in report::files(&entry)?.iter().filter(|file| file.name == wanted) {
             say!("{}", file.text.trim_end());
+        }
+        // Beside the report, which is for readers who know nothing of this state.
+        let own = &entry.finding;
+        if let Some(original) = own.original() {
+            tracing::info!("this is a duplicate of {original}; `ciccada mark {} new` parts them", own.id);
+        }
+        let related: Vec<Finding> = store.ask(Query::Related(own.id.clone()))?;
+        for other in related.iter().filter(|other| own.original() != Some(&other.id)) {
+            match other.original() {
+                Some(original) => tracing::info!("{} is a duplicate of {original}: {}", other.id, other.title),
+                None => tracing::info!("{} is another bug with the same signature", other.id),
+            }
         }
         Ok(DONE)
     }

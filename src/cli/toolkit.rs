@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 
 use super::DONE;
 use super::terminal::say;
-use crate::toolkit::{self, Version};
+use crate::toolkit::{self, BuildId};
 
 /// Install, list or locate CUDA toolkits
 #[derive(clap::Args)]
@@ -16,15 +16,15 @@ pub struct Arguments {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Install a release into the user's cache: 13.x with pip, 12.x with micromamba, mamba or conda
+    /// Install a release (13.5), a patch release (13.5.0) or a build (13.5.37) into the user's cache: 13.x with pip, 12.x with micromamba, mamba or conda
     #[command(after_help = "Example:\n  ciccada toolkit install 12.9")]
-    Install { version: Version },
-    /// List the toolkits found
+    Install { version: BuildId },
+    /// List the toolkits found: version, build and path
     #[command(after_help = "Example:\n  ciccada toolkit list")]
     List,
-    /// Print the path of a release's nvcc
+    /// Print the path of the nvcc of a release, a patch release or a build
     #[command(after_help = "Example:\n  NVCC=$(ciccada toolkit path 13.5) ./repro.sh")]
-    Path { version: Version },
+    Path { version: BuildId },
 }
 
 impl Arguments {
@@ -33,7 +33,7 @@ impl Arguments {
             Action::Install { version } => say!("{}", toolkit::install(version)?.nvcc.display()),
             Action::List => {
                 for toolkit in toolkit::installed() {
-                    say!("{:5} {:9} {}", toolkit.version, toolkit.build, toolkit.nvcc.display());
+                    say!("{:5} {:15} {}", toolkit.version, toolkit.build, toolkit.nvcc.display());
                 }
             }
             Action::Path { version } => {

@@ -85,9 +85,7 @@ pub fn classify(outcome: &Outcome, evidence: &dyn Evidence) -> Result<Verdict> {
 fn check_environment(outcome: &Outcome) -> Result<()> {
     for death in &outcome.deaths {
         match death.end {
-            End::Signal(
-                libc::SIGKILL | libc::SIGTERM | libc::SIGINT | libc::SIGHUP | libc::SIGXCPU | libc::SIGXFSZ,
-            ) => {
+            end if end.is_from_outside() || matches!(end, End::Signal(libc::SIGXCPU | libc::SIGXFSZ)) => {
                 bail!("{} was killed from outside, perhaps by the system for lack of memory", death.tool)
             }
             End::Stalled => bail!("{} is waiting for something and uses no CPU time", death.tool),

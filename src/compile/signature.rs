@@ -45,6 +45,28 @@ impl Failure {
         }
     }
 
+    /// Whether unrelated bugs are known to share such a signature, so that only their cases tell them apart.
+    pub fn is_coarse(&self) -> bool {
+        match self.stage {
+            // It names a symptom in generated code, and not what generated it.
+            Stage::Host => self.kind == Kind::BadOutput,
+            Stage::Program => true,
+            // Such as C7907, which is written in one place for many checks.
+            _ => self.kind == Kind::InternalError && !self.frames.is_empty(),
+        }
+    }
+
+    /// Whether the same bug gets another signature from the next build.
+    pub fn depends_on_build(&self) -> bool {
+        !self.frames.is_empty() || self.lasting_symptom() != self.symptom
+    }
+
+    /// Without the line number that an assertion gives where it names no function.
+    pub fn lasting_symptom(&self) -> &str {
+        let place = self.symptom.split_once(", line ").filter(|(start, _)| start.starts_with("assertion failed at"));
+        place.map_or(&self.symptom, |(start, _)| start)
+    }
+
     pub(super) fn with_stack(self, stack: &[Frame]) -> Self {
         Self { stack: stack.iter().take(SHOWN_FRAMES).map(Frame::to_string).collect(), ..self }
     }

@@ -99,7 +99,8 @@ impl Failure {
     /// Offsets differ between releases and back ends, so on a reduced case the same stage failing with
     /// the same symptom counts as the same bug.
     pub fn resembles(&self, other: &Self) -> bool {
-        self.id == other.id || (self.stage, self.kind, &self.symptom) == (other.stage, other.kind, &other.symptom)
+        self.id == other.id
+            || (self.stage, self.kind, self.lasting_symptom()) == (other.stage, other.kind, other.lasting_symptom())
     }
 }
 

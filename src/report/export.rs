@@ -1,13 +1,13 @@
 //! Many reports as one folder or archive, and reports read back.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use itertools::Itertools;
 
-use super::{Json, check_names, files, mode_of, render};
-use crate::compile::read_text;
+use super::{check_names, files, mode_of, render};
 use crate::store::{Entry, Finding};
 use crate::syntax::Source;
 
@@ -45,21 +45,17 @@ pub fn archive(files: &[Source]) -> Result<Vec<u8>> {
 }
 
 pub fn read_report(folder: &Path) -> Result<Entry> {
-    let path = folder.join("report.json");
-    let json: Json =
-        serde_json::from_str(&read_text(&path)?).with_context(|| format!("{} is not a report", path.display()))?;
-    check_names(&json.analysis).with_context(|| path.display().to_string())?;
-    Ok(Entry { finding: json.finding, analysis: json.analysis })
+    let entry = Entry::read(folder)?;
+    check_names(&entry.analysis).with_context(|| folder.join("report.json").display().to_string())?;
+    Ok(entry)
 }
 
-/// Every report in or below a folder.
-pub fn read_reports(folder: &Path) -> Result<Vec<Entry>> {
-    let mut entries = Vec::new();
-    for found in walkdir::WalkDir::new(folder).sort_by_file_name() {
-        let found = found.with_context(|| format!("cannot read {}", folder.display()))?;
-        if found.file_name() == "report.json" {
-            entries.push(read_report(&found.path().with_file_name(""))?);
-        }
-    }
-    Ok(entries)
+/// Every report in or below a folder, each with its own folder, or else why it cannot be read.
+pub fn read_reports(folder: &Path) -> Vec<Result<(PathBuf, Entry)>> {
+    let found = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter();
+    let reports = found.filter_ok(|file| file.file_name() == "report.json").map(|file| {
+        let folder = file.with_context(|| format!("cannot read {}", folder.display()))?.path().with_file_name("");
+        read_report(&folder).map(|entry| (folder, entry))
+    });
+    reports.collect()
 }

@@ -7,8 +7,8 @@ use similar::TextDiff;
 
 use super::script::commands;
 use crate::compile::{Kind, Stage};
-use crate::store::Finding;
-use crate::toolkit::{Arch, install_line};
+use crate::store::{Finding, Origin, Presence};
+use crate::toolkit::{Arch, BuildId, install_line};
 use crate::triage::{Analysis, Outcome};
 
 #[derive(Serialize)]
@@ -27,6 +27,10 @@ pub struct View<'a> {
     workarounds: Vec<String>,
     control_diff: Option<String>,
     install: String,
+    build: BuildId,
+    /// The builds that it was seen, fixed and back in, once there are several.
+    history: Option<String>,
+    note: Option<&'static str>,
 }
 
 impl<'a> View<'a> {
@@ -34,18 +38,21 @@ impl<'a> View<'a> {
         let failure = &analysis.failure;
         let architectures = analysis.matrix.iter().map(|cell| cell.arch).sorted().dedup().collect_vec();
         let rows =
-            analysis.matrix.iter().map(|cell| (cell.toolkit, cell.debug)).sorted().dedup().map(|(toolkit, debug)| {
+            analysis.matrix.iter().map(|cell| (cell.build(), cell.debug)).sorted().dedup().map(|(build, debug)| {
                 let outcome = |&arch: &Arch| {
                     analysis
                         .matrix
                         .iter()
-                        .find(|cell| (cell.toolkit, cell.debug, cell.arch) == (toolkit, debug, arch))
+                        .find(|cell| (cell.build(), cell.debug, cell.arch) == (build, debug, arch))
                         .map_or(Outcome::Unsupported, |cell| cell.outcome)
                 };
-                (format!("{toolkit}{}", if debug { " -G" } else { "" }), architectures.iter().map(outcome).collect())
+                (
+                    format!("{}{}", analysis.name_of(build), if debug { " -G" } else { "" }),
+                    architectures.iter().map(outcome).collect(),
+                )
             });
-        let affected = analysis.releases_with(Outcome::Same);
-        let (install, nvcc) = install_line(analysis.toolkit);
+        let affected = analysis.builds_with(Outcome::Same);
+        let (install, nvcc) = install_line(analysis.build());
         let stage = match failure.stage {
             Stage::Host => "The host compiler".into(),
             Stage::Program => "The program".into(),
@@ -80,16 +87,37 @@ impl<'a> View<'a> {
             rows: rows.collect(),
             architectures,
             unaffected: analysis
-                .releases_with(Outcome::Pass)
+                .builds_with(Outcome::Pass)
                 .iter()
-                .filter(|release| !affected.contains(release))
+                .filter(|build| !affected.contains(build))
+                .map(|build| analysis.name_of(*build))
                 .join(", "),
-            affected: affected.iter().join(", "),
+            affected: affected.iter().map(|build| analysis.name_of(*build)).join(", "),
             workarounds: analysis.workarounds(),
             control_diff: control_diff(analysis)?,
             install: format!("{install}\nNVCC=$PWD/{} ./repro.sh", nvcc.display()),
+            build: analysis.build(),
+            history: history(finding),
+            note: match finding.origin {
+                Origin::Hit => None,
+                Origin::Replay => {
+                    Some("The case was reduced for another build or architecture, and fails in this way here.")
+                }
+                Origin::Unconfirmed => Some(
+                    "No case is known for this id. It was listed as another id of the bug below, and nothing has confirmed that.",
+                ),
+            },
         })
     }
+}
+
+fn history(finding: &Finding) -> Option<String> {
+    let telling =
+        finding.builds.iter().filter(|record| !matches!(record.presence, Presence::Absent | Presence::Unclear));
+    let runs = telling.clone().chunk_by(|record| record.presence);
+    let mut runs =
+        runs.into_iter().map(|(presence, run)| format!("{presence} in {}", run.map(|one| one.build).join(", ")));
+    (telling.count() > 1).then(|| runs.join("; "))
 }
 
 fn control_diff(analysis: &Analysis) -> Result<Option<String>> {

@@ -18,7 +18,7 @@ use super::{Answer, Refusal, Service, Shared, Upload, token};
 use crate::campaign::{Priority, RuleRow, Status};
 use crate::minimize::Progress;
 use crate::report;
-use crate::store::{self, Entry, Filter, Finding, SUBMISSIONS, SubmissionOutcome};
+use crate::store::{self, Entry, Filter, Finding, SubmissionOutcome, Urgency, WAITING};
 
 pub(super) fn routes() -> Router<Arc<Service>> {
     Router::new()
@@ -50,19 +50,18 @@ impl Service {
 
     pub(super) fn submission(&self, id: &str) -> Answer<SubmissionStatus> {
         let store = &self.coordinator.store;
-        let submission = store
-            .get(&SUBMISSIONS, id)?
-            .context("there is no such submission")
-            .map_err(Refusal::with(StatusCode::NOT_FOUND))?;
-        Ok(match (submission.outcome, self.coordinator.progress(&Priority::Submission.ticket(id))) {
-            (Some(SubmissionOutcome::Report(analysis)), _) => SubmissionStatus::Done {
+        let waiting = store.keys(&WAITING, "")?;
+        if let Some(ahead) = waiting.iter().position(|other| other == id) {
+            let progress = self.coordinator.progress(&Priority::Submission.ticket(id));
+            return Ok(
+                progress.map_or(SubmissionStatus::Waiting { ahead }, |progress| SubmissionStatus::Running { progress })
+            );
+        }
+        Ok(match store.outcome(id).map_err(Refusal::with(StatusCode::NOT_FOUND))? {
+            SubmissionOutcome::Report(analysis) => SubmissionStatus::Done {
                 report: Box::new(Entry { finding: Finding::of(&analysis), analysis: *analysis }),
             },
-            (Some(SubmissionOutcome::NoReport(reason)), _) => SubmissionStatus::NoReport { reason },
-            (None, Some(progress)) => SubmissionStatus::Running { progress },
-            (None, None) => SubmissionStatus::Waiting {
-                ahead: store.keys(&store::UPLOADS, "")?.iter().take_while(|other| *other != id).count(),
-            },
+            SubmissionOutcome::NoReport(reason) => SubmissionStatus::NoReport { reason },
         })
     }
 }
@@ -101,13 +100,12 @@ struct Marking {
 
 async fn mark(State(service): Shared, Path(id): Path<String>, Json(marking): Json<Marking>) -> Answer<Json<Finding>> {
     block_in_place(|| {
-        let reference = marking.reference.filter(|reference| !reference.is_empty());
         let finding = service
             .coordinator
             .store
-            .mark(&id, marking.state, reference)
+            .mark(&id, marking.state, marking.reference)
             .map_err(Refusal::with(StatusCode::BAD_REQUEST))?;
-        service.coordinator.write_report(&finding.id)?;
+        service.coordinator.update_reports(Urgency::Now);
         Ok(Json(finding))
     })
 }
@@ -123,24 +121,14 @@ async fn finding_archive(State(service): Shared, Path(id): Path<String>) -> Answ
 async fn submit(State(service): Shared, Json(upload): Json<Upload>) -> Answer<(StatusCode, Json<serde_json::Value>)> {
     let coordinator = &service.coordinator;
     block_in_place(|| {
-        let status = coordinator.status()?;
         if let Some(reason) = &service.unconfined {
             return Err(Refusal(StatusCode::SERVICE_UNAVAILABLE, reason.clone()));
         }
-        if status.submissions_waiting >= MAX_WAITING {
-            return Err(Refusal(
-                StatusCode::TOO_MANY_REQUESTS,
-                format!("{MAX_WAITING} submissions are waiting already"),
-            ));
-        }
-        let versions = coordinator.toolkits.iter().map(|toolkit| toolkit.version).collect_vec();
-        let toolkit = upload.toolkit.unwrap_or(versions[0]);
-        if !versions.contains(&toolkit) {
-            return Err(Refusal(
-                StatusCode::BAD_REQUEST,
-                format!("this service has CUDA {}, not {toolkit}", versions.iter().join(", ")),
-            ));
-        }
+        let builds = || coordinator.toolkits.iter().map(|toolkit| toolkit.build);
+        let name = upload.toolkit.map_or(coordinator.toolkits[0].build, Into::into);
+        let toolkit = builds().find(|build| name.covers(*build)).ok_or_else(|| {
+            Refusal(StatusCode::BAD_REQUEST, format!("this service has CUDA {}, not {name}", builds().join(", ")))
+        })?;
         let case = upload.admit().map_err(Refusal::with(StatusCode::BAD_REQUEST))?;
         // In order of arrival, and not to be guessed: the id is what keeps a submission its sender's.
         let id = format!(
@@ -148,7 +136,13 @@ async fn submit(State(service): Shared, Json(upload): Json<Upload>) -> Answer<(S
             std::time::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis()),
             token::random_name()?
         );
-        coordinator.accept(&id, toolkit, &case).map_err(Refusal::with(StatusCode::INSUFFICIENT_STORAGE))?;
+        let accepted = coordinator.accept(&id, &store::Upload { toolkit, case }, MAX_WAITING);
+        if !accepted.map_err(Refusal::with(StatusCode::INSUFFICIENT_STORAGE))? {
+            return Err(Refusal(
+                StatusCode::TOO_MANY_REQUESTS,
+                format!("{MAX_WAITING} submissions are waiting already"),
+            ));
+        }
         Ok((StatusCode::ACCEPTED, Json(serde_json::json!({ "id": id }))))
     })
 }

@@ -18,6 +18,7 @@ use super::{Answer, Service, Shared, SubmissionStatus};
 use crate::compile::{Kind, Stage};
 use crate::report::{View, render, scrubbed};
 use crate::store::{self, Entry, Filter, HISTORY, ONLY};
+use crate::toolkit::Toolkit;
 
 const FINDINGS_PER_PAGE: usize = 100;
 
@@ -39,6 +40,14 @@ pub(super) fn routes() -> Router<Arc<Service>> {
         .route("/page/rules", get(rules))
         .route("/page/submit", get(submit))
         .route("/page/submissions/{id}", get(submission))
+}
+
+/// Their versions, or their builds where two have one version.
+fn toolkit_names(service: &Service) -> Vec<String> {
+    let toolkits = &service.coordinator.toolkits;
+    let versions = toolkits.iter().counts_by(|toolkit| toolkit.version);
+    let name = |one: &Toolkit| if versions[&one.version] > 1 { one.build } else { one.version.into() }.to_string();
+    toolkits.iter().map(name).collect()
 }
 
 fn page(name: &str, values: impl FnOnce() -> Answer<serde_json::Value>) -> Answer<Html<String>> {
@@ -83,7 +92,7 @@ async fn findings(
 ) -> Answer<Html<String>> {
     page("findings", || {
         let all = service.coordinator.store.findings(&filter)?;
-        let toolkits = service.coordinator.toolkits.iter().map(|toolkit| toolkit.version).collect_vec();
+        let toolkits = toolkit_names(&service);
         Ok(json!({
             "findings": all.chunks(FINDINGS_PER_PAGE).nth(number).unwrap_or_default(),
             "total": all.len(),
@@ -105,6 +114,7 @@ async fn finding(State(service): Shared, Path(id): Path<String>) -> Answer<Html<
     page("finding", || {
         let entry = service.entry(&id)?;
         let mut values = report_values(&entry, format!("api/findings/{}/report.tar.gz", entry.finding.id))?;
+        values["related"] = json!(service.coordinator.store.related(&entry.finding.id)?);
         values["states"] = json!(store::State::iter().collect_vec());
         Ok(values)
     })
@@ -115,11 +125,7 @@ async fn rules(State(service): Shared) -> Answer<Html<String>> {
 }
 
 async fn submit(State(service): Shared) -> Answer<Html<String>> {
-    page("submit", || {
-        Ok(
-            json!({ "refusal": service.unconfined, "toolkits": service.coordinator.toolkits.iter().map(|toolkit| toolkit.version).collect_vec() }),
-        )
-    })
+    page("submit", || Ok(json!({ "refusal": service.unconfined, "toolkits": toolkit_names(&service) })))
 }
 
 async fn submission(State(service): Shared, Path(id): Path<String>) -> Answer<Html<String>> {

@@ -1,66 +1,117 @@
 //! sled admits one process, so the others reach the store through a socket of the one that has it.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use super::{Query, Store};
+use super::{Query, ReportWriter, Store, Urgency};
 
 /// For another command, or for a campaign that is starting or ending.
 const PATIENCE: Duration = Duration::from_secs(30);
+/// A command that has waited this long says what it waits for.
+const NOTICE_AFTER: Duration = Duration::from_secs(2);
+/// The owner sends a space when it is ready for a query, and this often while it works on one.
+const HEARTBEAT: Duration = Duration::from_secs(1);
+/// An owner that sends nothing for this long is stopped or stuck.
+const LONGEST_SILENCE: Duration = Duration::from_secs(8);
 
-pub enum Access {
-    Direct(Store),
-    ThroughOwner(PathBuf),
+pub struct Access {
+    folder: PathBuf,
+    /// `None` while a campaign or service has it.
+    store: Option<Store>,
+    write_report: ReportWriter,
+}
+
+/// `None` if another process has the store and listens for queries.
+pub(super) fn open_unless_served(folder: &Path) -> Result<Option<Store>> {
+    let (started, mut has_said) = (Instant::now(), false);
+    loop {
+        if let Some(store) = Store::try_open(folder)? {
+            return Ok(Some(store));
+        }
+        if with_socket_path(folder, UnixStream::connect).is_ok() {
+            return Ok(None);
+        }
+        ensure!(started.elapsed() < PATIENCE, "another ciccada holds {} and does not answer", folder.display());
+        if started.elapsed() > NOTICE_AFTER && !std::mem::replace(&mut has_said, true) {
+            tracing::info!("waiting for another ciccada that holds {}", folder.display());
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+enum Reply {
+    Answer(Box<RawValue>),
+    OwnerHasEnded,
 }
 
 impl Access {
-    pub fn new(folder: &Path) -> Result<Self> {
-        let started = Instant::now();
-        loop {
-            if let Some(store) = Store::try_open(folder)? {
-                return Ok(Self::Direct(store));
-            }
-            if with_socket_path(folder, UnixStream::connect).is_ok() {
-                return Ok(Self::ThroughOwner(folder.to_owned()));
-            }
-            ensure!(started.elapsed() < PATIENCE, "another ciccada holds {} and does not answer", folder.display());
-            std::thread::sleep(Duration::from_millis(10));
-        }
+    /// Whoever has the store keeps its reports current, with `write_report`.
+    pub fn new(folder: &Path, write_report: ReportWriter) -> Result<Self> {
+        Ok(Self { folder: folder.to_owned(), store: open_unless_served(folder)?, write_report })
     }
 
     pub fn ask<T: DeserializeOwned>(&mut self, query: Query) -> Result<T> {
-        let answer = match self {
-            Self::Direct(store) => store.answer(query)?,
-            Self::ThroughOwner(folder) => match ask_owner(folder, &query) {
-                Ok(answer) => answer.map_err(|message| anyhow!(message))?,
-                // The owner has ended. Every query can be repeated without harm.
-                Err(_) => {
-                    *self = Self::new(folder)?;
-                    match self {
-                        Self::Direct(store) => store.answer(query)?,
-                        Self::ThroughOwner(folder) => ask_owner(folder, &query)?.map_err(|message| anyhow!(message))?,
-                    }
-                }
-            },
-        };
-        Ok(serde_json::from_str(answer.get())?)
+        // Every query can be repeated without harm.
+        for _ in 0..2 {
+            if self.store.is_some() {
+                break;
+            }
+            match ask_owner(&self.folder, &query)? {
+                Reply::Answer(answer) => return Ok(serde_json::from_str(answer.get())?),
+                Reply::OwnerHasEnded => self.store = open_unless_served(&self.folder)?,
+            }
+        }
+        let store = self.store.as_ref().with_context(|| {
+            format!("the ciccada that holds {} gives no answer; it may be of another version", self.folder.display())
+        })?;
+        let answer = store.answer(query);
+        store.update_reports(Urgency::Counts, self.write_report);
+        Ok(serde_json::from_str(answer?.get())?)
     }
 }
 
-fn ask_owner(folder: &Path, query: &Query) -> Result<Result<Box<RawValue>, String>> {
-    let mut stream = with_socket_path(folder, UnixStream::connect)?;
-    stream.write_all((serde_json::to_string(query)? + "\n").as_bytes())?;
-    serde_json::from_str(&std::io::read_to_string(stream)?).context("the running campaign did not answer")
+fn ask_owner(folder: &Path, query: &Query) -> Result<Reply> {
+    let Ok(mut stream) = with_socket_path(folder, UnixStream::connect) else { return Ok(Reply::OwnerHasEnded) };
+    stream.set_read_timeout(Some(LONGEST_SILENCE))?;
+    stream.set_write_timeout(Some(LONGEST_SILENCE))?;
+    let (line, mut answer) = (serde_json::to_string(query)? + "\n", Vec::new());
+    // The query is sent only to an owner that is awake. One that is stopped would carry it out long after its failure.
+    let exchange = stream
+        .read_exact(&mut [0])
+        .and_then(|()| stream.write_all(line.as_bytes()))
+        .and_then(|()| stream.read_to_end(&mut answer));
+    if exchange.is_err_and(|error| matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut)) {
+        bail!(
+            "the ciccada that holds {} (process {}) does not answer; if it is stopped, continue it or end it",
+            folder.display(),
+            peer_process(&stream)
+        );
+    }
+    match serde_json::from_slice::<Result<Box<RawValue>, String>>(&answer) {
+        Ok(answer) => answer.map(Reply::Answer).map_err(|message| anyhow!(message)),
+        Err(_) => Ok(Reply::OwnerHasEnded),
+    }
+}
+
+fn peer_process(stream: &UnixStream) -> libc::pid_t {
+    let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
+    let mut length = size_of::<libc::ucred>() as libc::socklen_t;
+    // SAFETY: the descriptor is open, and the kernel writes no more than `length` bytes into `peer`.
+    unsafe {
+        libc::getsockopt(stream.as_raw_fd(), libc::SOL_SOCKET, libc::SO_PEERCRED, (&raw mut peer).cast(), &mut length)
+    };
+    peer.pid
 }
 
 /// A socket's path may have only 108 bytes, so the folder is named by a descriptor.
@@ -77,27 +128,41 @@ pub struct Listener {
 }
 
 impl Listener {
-    pub fn start(store: Arc<Store>) -> Result<Self> {
+    pub fn start(store: Arc<Store>, write_report: ReportWriter) -> Result<Self> {
         let path = store.folder.join("socket");
         let _ = std::fs::remove_file(&path);
         let socket = with_socket_path(&store.folder, UnixListener::bind)
             .with_context(|| format!("cannot listen on {}", path.display()))?;
         let accepting = socket.try_clone()?;
         let thread = std::thread::spawn(move || {
-            accepting.incoming().map_while(Result::ok).for_each(|stream| drop(serve(&store, &stream)))
+            let store = &*store;
+            std::thread::scope(|scope| {
+                for stream in accepting.incoming().map_while(Result::ok) {
+                    scope.spawn(move || serve(store, &stream, write_report));
+                }
+            })
         });
         Ok(Self { socket, path, thread: Some(thread) })
     }
 }
 
-fn serve(store: &Store, mut stream: &UnixStream) -> Result<()> {
-    const SLOW_CLIENT: Option<Duration> = Some(Duration::from_secs(5));
-    stream.set_read_timeout(SLOW_CLIENT)?;
-    stream.set_write_timeout(SLOW_CLIENT)?;
+fn serve(store: &Store, mut stream: &UnixStream, write_report: ReportWriter) -> Result<()> {
+    stream.set_read_timeout(Some(LONGEST_SILENCE))?;
+    stream.set_write_timeout(Some(LONGEST_SILENCE))?;
+    stream.write_all(b" ")?;
     let mut line = String::new();
     BufReader::new(stream).read_line(&mut line)?;
-    let answer = store.answer(serde_json::from_str(&line)?).map_err(|error| format!("{error:#}"));
-    Ok(stream.write_all(&serde_json::to_vec(&answer)?)?)
+    let (working, done) = mpsc::channel::<()>();
+    let answer = std::thread::scope(|scope| {
+        scope.spawn(move || {
+            while done.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout) && stream.write_all(b" ").is_ok() {}
+        });
+        let _working = working;
+        let answer = store.answer(serde_json::from_str(&line)?);
+        store.update_reports(Urgency::Now, write_report);
+        answer
+    });
+    Ok(stream.write_all(&serde_json::to_vec(&answer.map_err(|error| format!("{error:#}")))?)?)
 }
 
 impl Drop for Listener {

@@ -1,21 +1,26 @@
 //! The questions and changes that commands and the API bring, in a form that can cross a socket.
 
 use anyhow::{Context, Result, bail, ensure};
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::{ANALYSES, FINDINGS, Finding, ONLY, QUEUE, RULES, State, Store};
+use super::{FINDINGS, Finding, ONLY, Origin, RULES, SIGNATURES, State, Store};
 use crate::compile::{Kind, Stage};
-use crate::toolkit::Version;
-use crate::triage::Analysis;
+use crate::toolkit::BuildId;
+use crate::triage::{Analysis, Replayed};
+
+/// A slip of the keyboard must not hide a finding behind whichever id starts with it.
+const SHORTEST_ORIGINAL: usize = 4;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Filter {
     pub stage: Option<Stage>,
     pub kind: Option<Kind>,
-    /// Without one, every state but `duplicate`.
+    /// Without one, all but the duplicates.
     pub state: Option<State>,
-    pub toolkit: Option<Version>,
+    /// The version that they were found with, or a build that they were seen in.
+    pub toolkit: Option<BuildId>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -31,10 +36,16 @@ pub enum Query {
     Findings(Filter),
     /// By an `Entry`.
     Entry(String),
+    /// By a list of `Finding`: the duplicates of this one, and the others with its signature.
+    Related(String),
     /// By the `Finding`.
     Mark { id: String, state: State, reference: Option<String> },
-    /// By whether it was new.
-    Import(Box<Entry>),
+    /// By a list of `Imported`. Each inner list has reports from one folder.
+    Import(Vec<Vec<Entry>>),
+    /// By a map from ids to `Recheck`.
+    Recheck(Vec<(String, Replayed)>),
+    /// By a list of `Finding`. Without ids, all that are not reduced.
+    Requeue(Vec<String>),
     /// By `RuleStatistics`.
     Rules,
 }
@@ -44,8 +55,11 @@ impl Store {
         Ok(match query {
             Query::Findings(filter) => to_raw_value(&self.findings(&filter)?)?,
             Query::Entry(id) => to_raw_value(&self.entry(&id)?)?,
+            Query::Related(id) => to_raw_value(&self.related(&id)?)?,
             Query::Mark { id, state, reference } => to_raw_value(&self.mark(&id, state, reference)?)?,
-            Query::Import(entry) => to_raw_value(&self.import(*entry)?)?,
+            Query::Import(lists) => to_raw_value(&self.change(|changes| changes.import(lists))?)?,
+            Query::Recheck(replays) => to_raw_value(&self.change(|changes| changes.recheck(replays))?)?,
+            Query::Requeue(ids) => to_raw_value(&self.requeue(&ids)?)?,
             Query::Rules => to_raw_value(&self.get(&RULES, ONLY)?.unwrap_or_default())?,
         })
     }
@@ -53,18 +67,34 @@ impl Store {
     /// Those from valid input first, then the oldest.
     pub fn findings(&self, filter: &Filter) -> Result<Vec<Finding>> {
         let mut findings = self.all(&FINDINGS)?;
+        let ids: FxHashSet<String> = findings.iter().map(|finding| finding.id.clone()).collect();
+        // A duplicate that was imported without its original is all that is known of its bug.
+        let is_hidden = |finding: &Finding| {
+            finding.state == State::Duplicate && finding.original().is_none_or(|original| ids.contains(original))
+        };
+        let has_toolkit = |finding: &Finding, name: BuildId| match name.number {
+            None => name.version == finding.toolkit,
+            Some(_) => finding.builds.iter().any(|record| record.presence.fails() && name.covers(record.build)),
+        };
         findings.retain(|finding| {
             filter.stage.is_none_or(|stage| stage == finding.stage)
                 && filter.kind.is_none_or(|kind| kind == finding.kind)
-                && filter.toolkit.is_none_or(|toolkit| toolkit == finding.toolkit)
-                && filter.state.map_or(finding.state != State::Duplicate, |state| state == finding.state)
+                && filter.toolkit.is_none_or(|name| has_toolkit(finding, name))
+                && filter.state.map_or(!is_hidden(finding), |state| state == finding.state)
         });
         findings.sort_by_key(|finding| (finding.input, finding.first_seen));
         Ok(findings)
     }
 
     fn full_id(&self, start: &str) -> Result<String> {
-        match &self.keys(&FINDINGS, start)?[..] {
+        let start = start.trim().to_ascii_lowercase();
+        ensure!(!start.is_empty(), "the id is empty");
+        let mut ids = self.keys(&FINDINGS, &start)?;
+        if ids.is_empty() {
+            // `check` prints the signature, which is not the id of every finding that has it.
+            ids.extend(self.view().under(&SIGNATURES, &start)?.into_values().filter_map(|ids| ids.into_iter().next()));
+        }
+        match &ids[..] {
             [id] => Ok(id.clone()),
             [] => bail!("there is no finding {start}"),
             several => bail!("{} findings start with `{start}`; give more of the id", several.len()),
@@ -72,51 +102,41 @@ impl Store {
     }
 
     pub fn entry(&self, id: &str) -> Result<Entry> {
-        let id = self.full_id(id)?;
-        let (finding, analysis) = self
-            .get(&FINDINGS, &id)?
-            .zip(self.get(&ANALYSES, &id)?)
-            .with_context(|| format!("there is no finding {id}"))?;
-        Ok(Entry { finding, analysis })
+        self.view().entry(&self.full_id(id)?)
+    }
+
+    pub fn related(&self, id: &str) -> Result<Vec<Finding>> {
+        let (view, mut related) = (self.view(), Vec::new());
+        let own = view.finding(&self.full_id(id)?)?;
+        for other in self.all(&FINDINGS)?.into_iter().filter(|other| other.id != own.id) {
+            let is_duplicate =
+                other.original().is_some() && view.chain(&other.id)?.iter().any(|next| next.id == own.id);
+            if is_duplicate || other.signature == own.signature {
+                related.push(other);
+            }
+        }
+        Ok(related)
     }
 
     pub fn mark(&self, id: &str, state: State, reference: Option<String>) -> Result<Finding> {
-        let id = self.full_id(id)?;
-        let reference = if state == State::Duplicate {
-            reference.map(|original| self.full_id(&original)).transpose()?
-        } else {
-            reference
-        };
-        ensure!(reference.as_ref() != Some(&id), "a finding cannot be a duplicate of itself");
+        let (id, mut reference) = (self.full_id(id)?, reference.filter(|text| !text.trim().is_empty()));
+        if state == State::Duplicate {
+            let original = reference.filter(|start| start.trim().len() >= SHORTEST_ORIGINAL).with_context(|| {
+                format!("a duplicate needs the id of the other finding, or at least its first {SHORTEST_ORIGINAL} characters")
+            })?;
+            reference = Some(self.full_id(&original)?);
+        }
         self.change(|changes| changes.mark(&id, state, reference))
     }
 
-    /// A finding that is already here keeps its count and state, and takes only a better report.
-    fn import(&self, Entry { finding, analysis }: Entry) -> Result<bool> {
-        ensure!(
-            finding.id.len() == 12 && finding.id.bytes().all(|byte| byte.is_ascii_hexdigit()),
-            "`{}` is not the id of a finding",
-            finding.id
-        );
-        ensure!(finding.id == analysis.failure.id, "the report's id and its failure's differ");
-        self.change(|changes| {
-            let Some(known) = changes.get(&FINDINGS, &finding.id)? else {
-                if changes.add_finding(&analysis, finding.hits)?.is_none() {
-                    return Ok(false);
-                }
-                changes.update(&FINDINGS, &finding.id, |stored| {
-                    (stored.first_seen, stored.last_seen) = (finding.first_seen, finding.last_seen)
-                })?;
-                if finding.state != State::New {
-                    changes.mark(&finding.id, finding.state, finding.reference.clone())?;
-                }
-                return Ok(true);
+    pub fn requeue(&self, ids: &[String]) -> Result<Vec<Finding>> {
+        let mut chosen: Vec<String> = ids.iter().map(|id| self.full_id(id)).collect::<Result<_>>()?;
+        if ids.is_empty() {
+            let is_wanted = |finding: &Finding| {
+                !finding.is_reduced() && finding.state != State::Ignored && finding.origin != Origin::Unconfirmed
             };
-            if known.tokens.is_none() && analysis.is_minimized {
-                changes.remove(&QUEUE, &known.id);
-                changes.set_analysis(&known.id, &analysis)?;
-            }
-            Ok(false)
-        })
+            chosen.extend(self.findings(&Filter::default())?.into_iter().filter(is_wanted).map(|finding| finding.id));
+        }
+        self.change(|changes| chosen.iter().map(|id| changes.requeue(id)).collect())
     }
 }

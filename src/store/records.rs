@@ -6,23 +6,25 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString};
 
-use super::Table;
+use super::{BuildRecord, Presence, Queued, Table};
 use crate::compile::{Case, Failure, Kind, Stage};
 use crate::generate::RuleKey;
-use crate::toolkit::Version;
-use crate::triage::{Analysis, Validity};
+use crate::toolkit::{BuildId, Version};
+use crate::triage::{Analysis, Trigger, Validity};
 
+/// Written only through `Transaction::save`, which also keeps the seal and the reports current.
 pub const FINDINGS: Table<Finding> = Table::new("finding");
 pub const ANALYSES: Table<Analysis> = Table::new("analysis");
 /// The few smallest unreduced inputs of each finding.
 pub const INPUTS: Table<Vec<Input>> = Table::new("inputs");
-/// From another signature of a bug to its finding.
-pub const ALIASES: Table<String> = Table::new("alias");
+/// The ids of the findings that have a signature, oldest first. Only a coarse one has several.
+pub const SIGNATURES: Table<Vec<String>> = Table::new("signature");
+/// By a hash of its family and then by id, what each finding needs whose signature does not say all.
+pub const TRIGGERS: Table<Trigger> = Table::new("trigger");
 /// The findings that wait to be minimized.
-pub const QUEUE: Table<Version> = Table::new("queue");
-pub const SUBMISSIONS: Table<Submission> = Table::new("submission");
-/// The files of submissions that are not finished.
-pub const UPLOADS: Table<Case> = Table::new("upload");
+pub const QUEUE: Table<Queued> = Table::new("queue");
+/// The submissions that are not finished, with their toolkits. Their ids sort by age.
+pub const WAITING: Table<BuildId> = Table::new("waiting");
 /// Batches handed out whose result has not been counted, with the time.
 pub const OPEN_BATCHES: Table<u64> = Table::new("batch");
 /// By ticket, how often a job was begun and came to no end. Remote workers note only the beginnings of suspects.
@@ -49,37 +51,71 @@ pub enum State {
     Fixed,
 }
 
+/// Where a finding's case comes from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Origin {
+    /// A program that failed.
+    #[default]
+    Hit,
+    /// Another finding, whose case has this signature on another build or architecture.
+    Replay,
+    /// Another finding, whose report lists this signature but has no case that shows it.
+    Unconfirmed,
+}
+
+/// One signature with one case. A bug is a finding together with its duplicates.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
+    /// Its signature, unless another bug had that first.
     pub id: String,
+    /// Empty in records of format 1.
+    #[serde(default)]
+    pub signature: String,
     pub stage: Stage,
     pub kind: Kind,
     pub title: String,
     pub toolkit: Version,
+    /// With those of its duplicates.
     pub hits: u64,
     pub input: Validity,
     pub state: State,
-    /// The vendor's number for a reported bug, the other finding for a duplicate, the release for a fixed one.
+    /// The vendor's number for a reported bug, the other finding for a duplicate, the build for a fixed one.
     pub reference: Option<String>,
     /// Of the reduced case, once there is one.
     pub tokens: Option<usize>,
     pub first_seen: u64,
     pub last_seen: u64,
+    /// The builds that the bug was seen, fixed and back in, oldest first.
+    #[serde(default)]
+    pub builds: Vec<BuildRecord>,
+    #[serde(default)]
+    pub origin: Origin,
+    /// A person has said what it is, so it never becomes a duplicate by itself.
+    #[serde(default)]
+    pub pinned: bool,
+    /// In milliseconds since 1970, or 0. Of two copies of a finding, the one that changed later has the right state.
+    #[serde(default)]
+    pub state_changed: u64,
+    /// The share of `hits` that imports brought, by when each source first saw the bug. So none is counted twice.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub imported_hits: Vec<(u64, u64)>,
 }
 
 impl Finding {
     pub fn of(analysis: &Analysis) -> Self {
         let tokens = analysis.is_minimized.then(|| analysis.case.tokens());
-        Self { tokens, ..Self::new(&analysis.failure, analysis.toolkit, analysis.input) }
+        Self { tokens, ..Self::new(&analysis.failure, analysis.build(), analysis.input) }
     }
 
-    pub fn new(failure: &Failure, toolkit: Version, input: Validity) -> Self {
+    pub fn new(failure: &Failure, build: BuildId, input: Validity) -> Self {
         Self {
             id: failure.id.clone(),
+            signature: failure.id.clone(),
             stage: failure.stage,
             kind: failure.kind,
             title: failure.title.clone(),
-            toolkit,
+            toolkit: build.version,
             hits: 1,
             input,
             state: State::New,
@@ -87,7 +123,36 @@ impl Finding {
             tokens: None,
             first_seen: now(),
             last_seen: now(),
+            builds: vec![BuildRecord { build, presence: Presence::Seen }],
+            origin: Origin::Hit,
+            pinned: false,
+            state_changed: 0,
+            imported_hits: Vec::new(),
         }
+    }
+
+    pub fn is_id(text: &str) -> bool {
+        text.len() == 12 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+    }
+
+    pub fn is_reduced(&self) -> bool {
+        self.tokens.is_some()
+    }
+
+    /// The id of the finding that it is a duplicate of.
+    pub fn original(&self) -> Option<&str> {
+        self.reference.as_deref().filter(|_| self.state == State::Duplicate)
+    }
+
+    pub(super) fn mark(&self) -> (State, Option<&str>) {
+        (self.state, self.reference.as_deref())
+    }
+
+    pub(super) fn set_mark(&mut self, state: State, reference: Option<String>) {
+        let milliseconds = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64);
+        self.state = state;
+        self.reference = reference;
+        self.state_changed = milliseconds.max(self.state_changed + 1);
     }
 
     /// Of its report's folder.
@@ -99,8 +164,14 @@ impl Finding {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Input {
     pub case: Case,
-    pub toolkit: Version,
+    pub toolkit: BuildId,
     pub validity: Validity,
+}
+
+impl Input {
+    pub fn of(analysis: &Analysis) -> Self {
+        Self { case: analysis.case.clone(), toolkit: analysis.build(), validity: analysis.input }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -160,20 +231,4 @@ pub struct Sample {
     pub compiles: u64,
     pub cpu_seconds: f64,
     pub findings: usize,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Submission {
-    pub id: String,
-    pub toolkit: Version,
-    pub received: u64,
-    pub outcome: Option<SubmissionOutcome>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum SubmissionOutcome {
-    Report(Box<Analysis>),
-    /// Why there is none: the file compiles, has an ordinary error, or could not be handled.
-    NoReport(String),
 }

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
-use super::{Toolkit, Version};
+use super::{BuildId, Toolkit, Version};
 
 /// Installed when the machine has no toolkit.
 pub const PINNED: Version = Version { major: 13, minor: 5 };
@@ -24,58 +24,81 @@ fn nvcc_in(folder: &Path, version: Version) -> PathBuf {
     folder.join(if version.major >= 13 { format!("nvidia/cu{}/bin/nvcc", version.major) } else { "bin/nvcc".into() })
 }
 
-pub(super) fn cached(version: Version) -> Option<PathBuf> {
-    let folder = cache()?.join(version.to_string());
-    folder.join(COMPLETE).exists().then(|| nvcc_in(&folder, version))
+/// Each toolkit is in a folder of the name under which it was asked for.
+pub(super) fn cached(name: BuildId) -> Option<PathBuf> {
+    let folder = cache()?.join(name.to_string());
+    folder.join(COMPLETE).exists().then(|| nvcc_in(&folder, name.version))
 }
 
-pub(super) fn cached_versions() -> Vec<Version> {
+/// Oldest first. A bare version was installed as its last patch release.
+pub(super) fn cached_names() -> Vec<BuildId> {
     let entries = cache().into_iter().flat_map(fs::read_dir).flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).sorted().collect()
+    let names = entries.filter_map(|entry| entry.file_name().to_str()?.parse::<BuildId>().ok());
+    names.sorted_by_key(|name| (name.version, name.nvcc_number().unwrap_or(u32::MAX), name.number)).collect()
 }
 
 /// Safe to run twice at once: the second waits, and takes what the first installed.
-pub fn install(version: Version) -> Result<Toolkit> {
-    ensure!(version.major >= 12, "toolkits from 12.0 on can be installed; for {version}, pass the path of its nvcc");
+pub fn install(name: BuildId) -> Result<Toolkit> {
+    let version = name.version;
+    ensure!(version.major >= 12, "toolkits from 12.0 on can be installed; for {name}, pass the path of its nvcc");
     let cache = cache().context("there is no cache folder: set HOME or XDG_CACHE_HOME")?;
     fs::create_dir_all(&cache).with_context(|| format!("cannot create {}", cache.display()))?;
     let lock = File::create(cache.join(format!("{version}.lock")))?;
     lock.lock()?;
-    if let Some(nvcc) = cached(version) {
-        return Toolkit::at(&nvcc);
-    }
-    let folder = cache.join(version.to_string());
-    let installer = installer(version)?;
+    let published = BuildId { fingerprint: None, ..name };
+    let mut others = cached_names().into_iter().filter(|other| other.version == version).filter_map(cached);
+    let is_wanted = |toolkit: &Toolkit| name.number.is_some() && published.covers(toolkit.build);
+    let toolkit = match cached(published) {
+        Some(nvcc) => Toolkit::at(&nvcc)?,
+        None => match others.find_map(|nvcc| Toolkit::at(&nvcc).ok().filter(is_wanted)) {
+            Some(toolkit) => toolkit,
+            None => download(published, &cache.join(published.to_string()), &lock)?,
+        },
+    };
+    ensure!(
+        name.fingerprint.is_none() || name == toolkit.build,
+        "{name} is not the published build of its number, which is {}; pass the path of its nvcc",
+        toolkit.build
+    );
+    Ok(toolkit)
+}
+
+fn download(name: BuildId, folder: &Path, lock: &File) -> Result<Toolkit> {
+    let installer = installer(name.version)?;
+    ensure!(
+        name.version.major >= 13 || name.number.is_none() || name.nvcc_number().is_some(),
+        "there is no patch release {name}"
+    );
     tracing::info!(
-        "installing CUDA {version} (NVIDIA's compiler, headers and runtime; about 0.5 GB) into {} with {installer}, under NVIDIA's licence: {LICENCE}",
+        "installing CUDA {name} (NVIDIA's compiler, headers and runtime; about 0.5 GB) into {} with {installer}, under NVIDIA's licence: {LICENCE}",
         folder.display()
     );
     if folder.exists() {
-        fs::remove_dir_all(&folder)?;
+        fs::remove_dir_all(folder)?;
     }
     // The installer holds the lock too, so one that outlives a killed ciccada is still waited for.
-    let arguments = arguments(version, &folder.to_string_lossy());
+    let arguments = arguments(name, &folder.to_string_lossy());
     let output = Command::new(installer).args(arguments).stdin(lock.try_clone()?).output()?;
     let complaint = String::from_utf8_lossy(&output.stderr);
     ensure!(
         output.status.success(),
-        "{installer} could not install CUDA {version}:\n{}",
+        "{installer} could not install CUDA {name}:\n{}",
         complaint.lines().tail(5).join("\n")
     );
-    let toolkit = Toolkit::at(&nvcc_in(&folder, version))?;
-    nix::unistd::syncfs(&lock)?;
+    let toolkit = Toolkit::at(&nvcc_in(folder, name.version))?;
+    nix::unistd::syncfs(lock)?;
     File::create(folder.join(COMPLETE))?;
     Ok(toolkit)
 }
 
-/// The shell command that installs this release into `cuda`, and where it puts nvcc.
-pub fn install_line(version: Version) -> (String, PathBuf) {
-    let installer = if version.major >= 13 { "python3" } else { "micromamba" };
-    let quoted = arguments(version, "./cuda")
+/// The shell command that installs the published build of this number into `cuda`, and where it puts nvcc.
+pub fn install_line(build: BuildId) -> (String, PathBuf) {
+    let installer = if build.version.major >= 13 { "python3" } else { "micromamba" };
+    let quoted = arguments(build, "./cuda")
         .into_iter()
-        .map(|word| if word.contains('[') { format!("'{word}'") } else { word })
+        .map(|word| if word.contains(['[', '*']) { format!("'{word}'") } else { word })
         .join(" ");
-    (format!("{installer} {quoted}"), nvcc_in(Path::new("cuda"), version))
+    (format!("{installer} {quoted}"), nvcc_in(Path::new("cuda"), build.version))
 }
 
 fn installer(version: Version) -> Result<&'static str> {
@@ -92,22 +115,52 @@ fn installer(version: Version) -> Result<&'static str> {
     Ok("python3")
 }
 
-fn arguments(version: Version, folder: &str) -> Vec<String> {
-    let (command, packages) = match (version.major, version.minor) {
-        (13.., minor) => {
-            // 13.0.0 lays its files out differently, so a patch release is named.
-            let patch = match (version.major, minor) {
-                (13, 0) => "2",
-                (13, 5) => "1",
-                _ => "*",
-            };
-            ("-m pip install --target", format!("cuda-toolkit[nvcc,cccl,cudart,nvrtc,crt,nvvm]=={version}.{patch}"))
-        }
-        (_, minor) => {
-            let nvvm = if minor < 2 { "" } else { " cuda-nvvm-impl" };
-            let tools = "cuda-nvcc-tools cuda-nvcc-dev_linux-64 cuda-cudart-dev cuda-cccl";
-            ("create -y -p", format!("--override-channels -c conda-forge cuda-version={version} {tools}{nvvm}"))
-        }
+fn arguments(name: BuildId, folder: &str) -> Vec<String> {
+    let (command, packages) = match name.version.major {
+        13.. => ("-m pip install --target", pip_packages(name)),
+        _ => ("create -y -p", conda_packages(name)),
     };
     command.split(' ').chain([folder]).chain(packages.split(' ')).map(String::from).collect()
+}
+
+fn pip_packages(name: BuildId) -> String {
+    const TOOLKIT: &str = "cuda-toolkit[nvcc,cccl,cudart,nvrtc,crt,nvvm]";
+    let version = name.version;
+    let named_patch = name.patch().filter(|_| name.fingerprint.is_none()).map(|patch| patch as usize);
+    match (named_patch.or(name.published_patch()), name.number) {
+        (Some(patch), _) => format!("{TOOLKIT}=={version}.{patch}"),
+        (None, Some(number)) => format!("{TOOLKIT}=={version}.* nvidia-cuda-nvcc=={version}.{number}.*"),
+        // The releases that ciccada is tested with stay the same when a later patch comes out.
+        (None, None) if version == PINNED => format!("{TOOLKIT}=={version}.1"),
+        (None, None) if (version.major, version.minor) == (13, 0) => format!("{TOOLKIT}=={version}.2"),
+        (None, None) => format!("{TOOLKIT}=={version}.*"),
+    }
+}
+
+fn conda_packages(name: BuildId) -> String {
+    let version = name.version;
+    let pin = name.nvcc_number().map(|number| format!("={version}.{number}")).unwrap_or_default();
+    let nvvm = if version.minor < 2 { String::new() } else { format!(" cuda-nvvm-impl{pin}") };
+    let tools = format!("cuda-nvcc-tools{pin} cuda-nvcc-dev_linux-64{pin} cuda-cudart-dev cuda-cccl");
+    format!("--override-channels -c conda-forge cuda-version={version} {tools}{nvvm}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_install_line_names_the_build() {
+        for (build, words) in [
+            ("13.5.37+abc", "]==13.5.0'"),
+            ("13.5.79", "]==13.5.1'"),
+            ("13.5.0", "]==13.5.0'"),
+            ("13.9.44+abc", "]==13.9.*' 'nvidia-cuda-nvcc==13.9.44.*'"),
+            ("12.4.99+abc", " cuda-nvcc-tools=12.4.99 "),
+            ("12.4.1", " cuda-nvvm-impl=12.4.131"),
+        ] {
+            let (line, _) = install_line(build.parse().unwrap());
+            assert!(line.contains(words), "{build}: {line}");
+        }
+    }
 }

@@ -1,5 +1,6 @@
 //! Finds or installs a CUDA toolkit, and asks it for its version and architectures.
 
+mod build;
 mod install;
 mod locate;
 mod names;
@@ -11,6 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use regex::Regex;
 
+pub use build::BuildId;
 pub use install::{PINNED, install, install_line};
 pub use locate::{find, find_installed, installed};
 pub use names::{Arch, Version};
@@ -19,8 +21,8 @@ pub use names::{Arch, Version};
 pub struct Toolkit {
     pub nvcc: PathBuf,
     pub version: Version,
-    /// With the patch number, as in `13.5.79`.
-    pub build: String,
+    /// Two toolkits are the same if this is.
+    pub build: BuildId,
     /// Those that nvcc lists, in order.
     pub architectures: Vec<Arch>,
 }
@@ -29,12 +31,15 @@ impl Toolkit {
     pub fn at(nvcc: &Path) -> Result<Self> {
         let nvcc = std::path::absolute(nvcc)?;
         let banner = ask(&nvcc, "--version")?;
-        let Some(release) = Regex::new(r"release (\d+\.\d+), V([\d.]+)")?.captures(&banner) else {
+        let Some(release) = Regex::new(r"release (\d+\.\d+), V\d+\.\d+\.(\d+)")?.captures(&banner) else {
             bail!("{} is not nvcc: its --version names no CUDA release", nvcc.display());
         };
         let architectures =
             ask(&nvcc, "--list-gpu-code")?.lines().filter_map(|line| line.parse().ok()).sorted().collect();
-        Ok(Self { version: release[1].parse()?, build: release[2].to_owned(), architectures, nvcc })
+        let version = release[1].parse()?;
+        let fingerprint = build::fingerprint(&banner, &root_behind(&nvcc));
+        let build = BuildId { version, number: Some(release[2].parse()?), fingerprint: Some(fingerprint) };
+        Ok(Self { nvcc, version, build, architectures })
     }
 
     /// Also the variants such as `sm_90a`, which only the help text lists.
@@ -56,9 +61,25 @@ impl Toolkit {
 
     /// The folder that holds `bin/nvcc`.
     pub fn root(&self) -> PathBuf {
-        let nvcc = self.nvcc.canonicalize().unwrap_or_else(|_| self.nvcc.clone());
-        nvcc.ancestors().nth(2).unwrap_or(&nvcc).to_owned()
+        root_of(&self.nvcc)
     }
+}
+
+fn root_of(nvcc: &Path) -> PathBuf {
+    let nvcc = nvcc.canonicalize().unwrap_or_else(|_| nvcc.to_owned());
+    nvcc.ancestors().nth(2).unwrap_or(&nvcc).to_owned()
+}
+
+/// A wrapper script may stand in front of nvcc, whose plan then says where it really is.
+fn root_behind(nvcc: &Path) -> PathBuf {
+    let root = root_of(nvcc);
+    if root.join("bin/nvcc.profile").exists() {
+        return root;
+    }
+    let plan = Command::new(nvcc).args(["--dryrun", "-E", "-x", "cu", "/dev/null"]).output();
+    let plan = plan.map(|output| String::from_utf8_lossy(&output.stderr).into_owned()).unwrap_or_default();
+    let folder = plan.lines().find_map(|line| line.strip_prefix("#$ _HERE_="));
+    folder.map_or(root, |folder| root_of(&Path::new(folder).join("nvcc")))
 }
 
 fn ask(nvcc: &Path, option: &str) -> Result<String> {

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use anyhow::{Context, Error, Result};
 use serde::{Deserialize, Serialize};
 
+/// What decides the language and the options that a toolkit takes. [`BuildId`](super::BuildId) names a toolkit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Version {
@@ -90,7 +91,7 @@ macro_rules! stored_as_text {
         }
     )*};
 }
-stored_as_text!(Version, Arch);
+stored_as_text!(Version, Arch, super::BuildId);
 
 #[cfg(test)]
 mod tests {

@@ -6,7 +6,7 @@ use strum::Display;
 
 use crate::compile::{Case, Failure, Recipe, Verdict};
 use crate::syntax::Source;
-use crate::toolkit::{Arch, Version};
+use crate::toolkit::{Arch, BuildId, Version};
 
 /// Whether the input is a correct program. Findings rank in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
@@ -43,10 +43,27 @@ impl Outcome {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cell {
     pub toolkit: Version,
+    /// Absent in reports of format 1.
+    #[serde(default)]
+    pub build: Option<BuildId>,
     pub arch: Arch,
     /// With `-G`.
     pub debug: bool,
     pub outcome: Outcome,
+    /// In the first cell in which the real nvcc shows the bug under each other signature.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Box<Failure>>,
+}
+
+impl Cell {
+    pub fn build(&self) -> BuildId {
+        self.build.unwrap_or(self.toolkit.into())
+    }
+
+    /// The case as this cell compiles it.
+    pub(super) fn place(&self, case: &Case) -> Case {
+        case.map_arguments(|step| step.without_options(&["-G"]).with_arch(self.arch).with(self.debug.then_some("-G")))
+    }
 }
 
 /// The case under changed flags.
@@ -93,16 +110,51 @@ pub struct Analysis {
     pub trials: Vec<Trial>,
     pub matrix: Vec<Cell>,
     pub control: Option<Control>,
-    /// The ids that this bug has on other releases and architectures, or where its site wanders.
+    /// Other signatures of this bug.
     pub aliases: Vec<String>,
     /// From `--good` or `--good-args`: the least change to what works that makes it fail.
     pub difference: Option<String>,
 }
 
 impl Analysis {
-    /// The releases on which some cell has this outcome.
-    pub fn releases_with(&self, outcome: Outcome) -> Vec<Version> {
-        self.matrix.iter().filter(|cell| cell.outcome == outcome).map(|cell| cell.toolkit).dedup().collect()
+    /// The one that failed.
+    pub fn build(&self) -> BuildId {
+        self.toolkit_build.parse().unwrap_or(self.toolkit.into())
+    }
+
+    /// The builds on which some cell has this outcome.
+    pub fn builds_with(&self, outcome: Outcome) -> Vec<BuildId> {
+        self.matrix.iter().filter(|cell| cell.outcome == outcome).map(Cell::build).dedup().collect()
+    }
+
+    /// Its version, unless the matrix has several builds of that.
+    pub fn name_of(&self, build: BuildId) -> String {
+        let is_ambiguous = self.matrix.iter().any(|cell| cell.toolkit == build.version && cell.build() != build);
+        if is_ambiguous { build.to_string() } else { build.version.to_string() }
+    }
+
+    /// The same sources, failing under another signature. What was only tried with the first one is left out.
+    pub fn under_signature(&self, failure: Failure, build: BuildId) -> Self {
+        Self {
+            failure,
+            toolkit: build.version,
+            toolkit_build: build.to_string(),
+            output: String::new(),
+            culprit_flags: Vec::new(),
+            trials: Vec::new(),
+            matrix: Vec::new(),
+            control: None,
+            aliases: Vec::new(),
+            ..self.clone()
+        }
+    }
+
+    /// One for each other signature in the matrix, with the command that shows it.
+    pub fn under_other_signatures(&self) -> impl Iterator<Item = Self> {
+        self.matrix.iter().filter_map(|cell| {
+            let other = self.under_signature(*cell.failure.clone()?, cell.build());
+            Some(Self { case: cell.place(&self.case), ..other })
+        })
     }
 
     /// Only what was seen to compile.
@@ -113,10 +165,10 @@ impl Analysis {
             step.is_some_and(|step| step.has("-G")),
         );
         let passing = || self.matrix.iter().filter(|cell| cell.outcome == Outcome::Pass && cell.debug == debug);
-        let architectures = passing().filter(|cell| cell.toolkit == self.toolkit).map(|cell| cell.arch).join(", ");
+        let architectures = passing().filter(|cell| cell.build().covers(self.build())).map(|cell| cell.arch).join(", ");
         let releases = passing()
             .filter(|cell| arch.is_none_or(|arch| arch == cell.arch))
-            .map(|cell| cell.toolkit)
+            .map(|cell| self.name_of(cell.build()))
             .dedup()
             .join(", ");
         let flags = self.trials.iter().filter(|trial| trial.outcome == Outcome::Pass).map(|trial| trial.change.clone());

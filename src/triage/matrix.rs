@@ -122,33 +122,39 @@ impl Lab<'_> {
             for (arch, debug) in others.chain(own).sorted().dedup().cartesian_product([false, true]) {
                 let is_supported =
                     targets.contains(&arch) && (!case.recipe.nvrtc || nvrtc::library(&fast.toolkit).is_some());
-                places.push((
-                    fast,
-                    Cell { toolkit: fast.toolkit.version, arch, debug, outcome: Outcome::Unsupported },
-                    is_supported,
-                ));
+                let (toolkit, build) = (fast.toolkit.version, Some(fast.toolkit.build));
+                let cell = Cell { toolkit, build, arch, debug, outcome: Outcome::Unsupported, failure: None };
+                places.push((fast, cell, is_supported));
             }
         }
-        let results = parallel_map(self.jobs, &places, |(fast, cell, is_supported)| {
-            let placed = case.map_arguments(|step| {
-                step.without_options(&["-G"]).with_arch(cell.arch).with(cell.debug.then_some("-G"))
-            });
-            let verdict = is_supported.then(|| self.compile_quickly(fast, &placed, failure)).transpose()?;
-            let verdict = verdict.map(|compiled| compiled.verdict);
-            let outcome = verdict.as_ref().map_or(Outcome::Unsupported, |verdict| Outcome::of(verdict, failure));
-            let alias = verdict
-                .as_ref()
-                .and_then(Verdict::failure)
-                .filter(|found| outcome == Outcome::Same && found.id != failure.id);
-            Ok((Cell { outcome, ..cell.clone() }, alias.map(|found| found.id.clone())))
+        let mut cells = parallel_map(self.jobs, &places, |(fast, cell, is_supported)| {
+            if !is_supported {
+                return Ok(cell.clone());
+            }
+            let verdict = self.compile_quickly(fast, &cell.place(case), failure)?.verdict;
+            Ok(Cell {
+                outcome: Outcome::of(&verdict, failure),
+                failure: other_signature(verdict, failure),
+                ..cell.clone()
+            })
         })?;
-        analysis.aliases.extend(results.iter().filter_map(|(_, alias)| alias.clone()).unique());
-        analysis.matrix = results.into_iter().map(|(cell, _)| cell).collect();
+        // Each other signature becomes a finding of its own, so the real nvcc must show it.
+        let signatures = cells.iter_mut().enumerate().filter_map(|(at, cell)| Some((at, cell.failure.take()?.id)));
+        let firsts = signatures.unique_by(|(_, id)| id.clone()).map(|(at, _)| at).collect_vec();
+        let confirmed = parallel_map(self.jobs, &firsts, |&at| {
+            let verdict = places[at].0.driver(self.runner).compile(&cells[at].place(case))?.verdict;
+            Ok(other_signature(verdict, failure).map(|found| (at, found)))
+        })?;
+        for (at, found) in confirmed.into_iter().flatten().unique_by(|(_, found)| found.id.clone()) {
+            analysis.aliases.push(found.id.clone());
+            cells[at].failure = Some(found);
+        }
+        analysis.matrix = cells;
         let same_release = || {
             analysis
                 .matrix
                 .iter()
-                .filter(|cell| cell.toolkit == analysis.toolkit && cell.debug == case.recipe.steps[0].has("-G"))
+                .filter(|cell| cell.build() == self.fast.toolkit.build && cell.debug == case.recipe.steps[0].has("-G"))
         };
         if let Some(arch) = own.filter(|_| same_release().any(|cell| cell.outcome != Outcome::Same)) {
             analysis.culprit_flags.push(arch.option());
@@ -181,7 +187,7 @@ impl Lab<'_> {
             );
         }
         let passes = analysis.trials.iter().any(|trial| trial.outcome == Outcome::Pass)
-            || !analysis.releases_with(Outcome::Pass).is_empty();
+            || !analysis.builds_with(Outcome::Pass).is_empty();
         evidence.extend(passes.then(|| "it compiles under other options or releases".to_owned()));
         if analysis.input == Validity::Unknown && !evidence.is_empty() {
             analysis.input = Validity::Valid;
@@ -194,5 +200,13 @@ impl Lab<'_> {
             analysis.evidence.extend(evidence);
         }
         Ok(())
+    }
+}
+
+/// The same bug, if it shows under a signature that is not the original's.
+fn other_signature(verdict: Verdict, original: &Failure) -> Option<Box<Failure>> {
+    match verdict {
+        Verdict::Finding(found) if found.resembles(original) && found.id != original.id => Some(found),
+        _ => None,
     }
 }

@@ -2,6 +2,7 @@
 //! architectures and releases.
 
 mod analysis;
+mod constructs;
 mod control;
 mod difference;
 mod matrix;
@@ -9,15 +10,18 @@ mod others;
 mod ptx;
 mod reproduce;
 mod shrink;
+mod trigger;
 mod witnesses;
 pub mod wrong_code;
 
 use std::sync::Arc;
 
 pub use analysis::{Analysis, Cell, Control, Outcome, Trial, Validity};
+pub use constructs::Constructs;
 pub use difference::{isolate_flags, isolate_source};
-pub use reproduce::{Confirmed, Search, replay};
+pub use reproduce::{Confirmed, Replayed, Search, replay};
 pub use shrink::{Prepared, Shrunk};
+pub use trigger::{Attribution, Trigger};
 
 use crate::compile::{Driver, FastPath, Runner};
 

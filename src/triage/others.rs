@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::{Analysis, Confirmed, Lab, Shrunk, Validity};
+use super::{Analysis, Confirmed, Lab, Shrunk, Trigger, Validity};
 use crate::compile::{Case, Stop};
 use crate::minimize::{NotInteresting, Silent, parallel_map};
 
@@ -18,7 +18,8 @@ impl Lab<'_> {
         Ok(self.shrink_only(&prepared, &budget.within(Some(BRIEFLY)), &Silent)?.analysis)
     }
 
-    /// Gives each other failure met on the way to `keep`, if the real nvcc shows it too.
+    /// Gives each other failure met on the way to `keep`, if the real nvcc shows it too. One that proves to be the
+    /// reduced bug at another site names that among its aliases.
     pub fn confirm_others(
         self,
         shrunk: &Shrunk,
@@ -29,15 +30,20 @@ impl Lab<'_> {
             confirmed.failure.id != shrunk.analysis.failure.id
                 && !shrunk.analysis.aliases.contains(&confirmed.failure.id)
         };
+        let reduced = Trigger::of(&shrunk.analysis);
         let kept = parallel_map(self.jobs, &shrunk.others, |case| {
             // The front end of cudafe++ comes first in a whole compile, and names a bug that it shares with cicc's.
             let is_cuda = !case.recipe.nvrtc && case.sources[0].name.ends_with(".cu");
             let whole = case
                 .map_arguments(|step| if is_cuda && step.has("-cubin") { step.with_mode("-c") } else { step.clone() });
-            match lab.confirm(&whole)?.filter(is_other).map(|confirmed| keep(lab, whole, confirmed)) {
-                Some(Err(error)) if error.is::<NotInteresting>() => Ok(None),
-                analysis => analysis.transpose(),
-            }
+            let Some(confirmed) = lab.confirm(&whole)?.filter(is_other) else { return Ok(None) };
+            let is_other_site = lab.is_other_site_of(&reduced, &whole, &confirmed)?;
+            let mut analysis = match keep(lab, whole, confirmed) {
+                Err(error) if error.is::<NotInteresting>() => return Ok(None),
+                analysis => analysis?,
+            };
+            analysis.aliases.extend(is_other_site.then(|| reduced.signature.clone()));
+            Ok(Some(analysis))
         })?;
         Ok(kept.into_iter().flatten().unique_by(|analysis| analysis.failure.id.clone()).collect())
     }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 use super::{Analysis, Lab, Outcome, Validity};
 use crate::compile::{
@@ -13,7 +14,7 @@ use crate::compile::{
 };
 use crate::generate::WRONG_VALUE;
 use crate::minimize::{parallel_find, parallel_map};
-use crate::toolkit::Toolkit;
+use crate::toolkit::{BuildId, Toolkit};
 
 /// A command that passes is repeated for this long, in case its crash comes and goes.
 const PATIENCE: Duration = Duration::from_secs(4);
@@ -100,7 +101,7 @@ impl Lab<'_> {
             original_tokens: case.tokens(),
             case,
             toolkit: self.fast.toolkit.version,
-            toolkit_build: self.fast.toolkit.build.clone(),
+            toolkit_build: self.fast.toolkit.build.to_string(),
             host_compiler: host_compiler_version(self.runner, &compiler)?,
             system: format!("{system}, {}", std::env::consts::ARCH),
             output: confirmed.compiled.output.lines().take(200).join("\n"),
@@ -223,8 +224,24 @@ pub(super) fn is_past_front_end(failure: &Failure) -> bool {
     matches!(failure.stage, Stage::Ptxas | Stage::Fatbinary | Stage::Nvlink)
 }
 
-/// What becomes of a finding's case under another toolkit's real nvcc.
-pub fn replay(driver: Driver, analysis: &Analysis, has_gpu: bool) -> Result<Outcome> {
+/// What became of a finding's case on one build.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Replayed {
+    pub build: BuildId,
+    pub outcome: Outcome,
+    /// With the signature that the bug has on this build, if it shows.
+    pub failure: Option<Box<Failure>>,
+}
+
+impl Replayed {
+    pub fn unsupported(build: BuildId) -> Self {
+        Self { build, outcome: Outcome::Unsupported, failure: None }
+    }
+}
+
+/// Compiles a finding's case with another toolkit's real nvcc.
+pub fn replay(driver: Driver, analysis: &Analysis, has_gpu: bool) -> Result<Replayed> {
+    let mut replayed = Replayed::unsupported(driver.toolkit.build);
     let (case, is_wrong_code) = (&analysis.case, analysis.failure.kind == Kind::WrongCode);
     let knows_architectures =
         case.recipe.steps.iter().flat_map(Arguments::architectures).all(|arch| driver.toolkit.supports(arch));
@@ -232,7 +249,7 @@ pub fn replay(driver: Driver, analysis: &Analysis, has_gpu: bool) -> Result<Outc
         || is_wrong_code && !has_gpu
         || case.recipe.nvrtc && nvrtc::library(driver.toolkit).is_none()
     {
-        return Ok(Outcome::Unsupported);
+        return Ok(replayed);
     }
     let limits = Limits {
         cpu: Duration::from_secs(analysis.cpu_limit_seconds),
@@ -240,17 +257,18 @@ pub fn replay(driver: Driver, analysis: &Analysis, has_gpu: bool) -> Result<Outc
         ..driver.runner.limits
     };
     let driver = Driver { runner: &driver.runner.with_limits(limits), ..driver };
-    let mut outcome = Outcome::Pass;
     for _ in 0..if analysis.rate.is_some() { 4 * MOST_ATTEMPTS } else { 1 } {
         let compiled = driver.compile(case)?;
-        outcome = if is_wrong_code && compiled.output.contains(WRONG_VALUE) {
+        replayed.outcome = if is_wrong_code && compiled.output.contains(WRONG_VALUE) {
             Outcome::Same
         } else {
             Outcome::of(&compiled.verdict, &analysis.failure)
         };
-        if outcome != Outcome::Pass {
+        replayed.failure =
+            compiled.verdict.failure().filter(|found| found.resembles(&analysis.failure)).cloned().map(Box::new);
+        if replayed.outcome != Outcome::Pass {
             break;
         }
     }
-    Ok(outcome)
+    Ok(replayed)
 }

@@ -61,21 +61,6 @@ fn a_campaign_finds_minimizes_resumes_and_exports() {
     assert_eq!(folder.run("findings --json --status reported").json()[0]["reference"], "4711");
     folder.run(&format!("mark {id} fixed 13.5")).exits(0);
     folder.run("recheck --toolkit 13.5").exits(0).says(&format!("{id}  back"));
-
-    // A database that cannot be read stays as it is, and the reports rebuild it.
-    folder.write("state/database/db", vec![0x55; 600_000]);
-    let damaged = |folder: &Folder| {
-        folder
-            .snapshot()
-            .into_iter()
-            .filter(|(path, _)| path.to_string_lossy().contains("database"))
-            .collect::<Vec<_>>()
-    };
-    let before = damaged(&folder);
-    folder.run("findings").exits(2).says("left as it is");
-    assert!(damaged(&folder) == before);
-    folder.run("import state/reports --state rebuilt").exits(0);
-    folder.run("findings --state rebuilt").exits(0).says(id);
 }
 
 #[test]
@@ -115,7 +100,7 @@ fn every_kind_of_batch_gets_programs_accepted() {
 
 #[test]
 fn a_newer_format_is_refused_untouched() {
-    let folder = Folder::with(&[("state/format", "2\n"), ("state/database/db", "from the future")]);
+    let folder = Folder::with(&[("state/format", "3\n"), ("state/database/db", "from the future")]);
     folder.run("findings").exits(2).says("newer ciccada");
     assert_eq!(folder.read("state/database/db"), "from the future");
 }

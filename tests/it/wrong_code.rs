@@ -124,7 +124,7 @@ fn a_batch_that_loses_its_gpu_keeps_what_it_has_found() {
             options: Options::default(),
             parents: Vec::new(),
             corpus_file: None,
-            known: Vec::new(),
+            known: Default::default(),
         };
         match worker.execute(&Job::Fuzz(batch.into()), &Stop::default(), &Silent).unwrap() {
             JobResult::Fuzzed(result) => Ok((result.discoveries.len(), result.totals.programs < 30)),

@@ -1,9 +1,11 @@
-//! Hands out jobs, and knows where the campaign stands.
+//! Hands out jobs, counts their results, and knows where the campaign stands.
 
 mod disk;
+mod jobs;
 mod results;
 mod suspects;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -16,19 +18,19 @@ use serde::{Deserialize, Serialize};
 use self::disk::{StateSize, unless_full};
 use self::suspects::Suspects;
 use super::planner::Planner;
-use super::{Job, Priority, RuleRow, Settings, learning};
+use super::{RuleRow, Settings};
 use crate::generate::{CorpusFile, Grammar};
 use crate::minimize::Progress;
 use crate::report;
 use crate::store::*;
-use crate::toolkit::{Toolkit, Version};
+use crate::toolkit::{BuildId, Toolkit};
 
 const SAVE_INTERVAL: Duration = Duration::from_secs(30);
 const SAMPLES_KEPT: usize = 720;
 /// A batch whose result takes longer is not counted.
 const BATCH_LIFETIME: u64 = 24 * 3600;
 /// How long a finished submission can be fetched.
-const SUBMISSION_LIFETIME: u64 = 30 * 24 * 3600;
+const SUBMISSION_LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);
 /// A worker that has been silent for this long is not listed.
 const WORKER_LIFETIME: Duration = Duration::from_secs(30);
 
@@ -46,8 +48,11 @@ pub struct Coordinator {
 struct Live {
     planner: Planner,
     rules: RuleStatistics,
-    known: FxHashSet<String>,
-    /// The tickets of submissions and minimizations that a worker has.
+    /// With the revision of the store that it was read at.
+    known: (u64, Arc<Known>),
+    /// By ticket, the findings that have not been tried on a build of the campaign, each with that build.
+    replays: BTreeMap<String, (String, BuildId)>,
+    /// The tickets of the jobs, other than batches, that a worker has.
     leased: FxHashSet<String>,
     suspects: Suspects,
     progress: FxHashMap<String, Progress>,
@@ -63,7 +68,7 @@ struct Live {
 pub struct WorkerStatus {
     pub name: String,
     pub slots: usize,
-    pub toolkits: Vec<Version>,
+    pub toolkits: Vec<BuildId>,
     pub has_gpu: bool,
 }
 
@@ -96,13 +101,14 @@ impl Coordinator {
             let seed = settings.seed.or(stored.as_ref().map(|counters| counters.seed)).unwrap_or(fresh_seed);
             changes.put(&COUNTERS, ONLY, &Counters { seed, ..stored.unwrap_or_default() })
         })?;
-        let known = store.keys(&FINDINGS, "")?.into_iter().chain(store.keys(&ALIASES, "")?).collect();
+        let known = (store.revision(), Arc::new(store.known()?));
         let (leased, progress, workers, totals, new_findings, paused) = Default::default();
         let rules = store.get(&RULES, ONLY)?.unwrap_or_default();
         let live = Live {
             planner,
             rules,
             known,
+            replays: if settings.fuzz { jobs::replays(&store, &toolkits)? } else { BTreeMap::new() },
             leased,
             suspects: Suspects::load(&store)?,
             progress,
@@ -121,80 +127,11 @@ impl Coordinator {
             state_size: StateSize::default(),
             live: Mutex::new(live),
         };
-        // A kill can come between a finding and its folder.
-        for finding in coordinator.store.all(&FINDINGS)? {
-            if !coordinator.store.reports().join(finding.name()).join("report.json").exists() {
-                coordinator.write_report(&finding.id)?;
-            }
-        }
+        coordinator.store.check_reports()?;
+        coordinator.store.recover_submissions()?;
         coordinator.save()?;
         coordinator.state_size.refresh(&coordinator.store.folder);
         Ok(coordinator)
-    }
-
-    /// A job of this priority for a worker with these toolkits, if there is one.
-    pub fn next_job(&self, priority: Priority, toolkits: &[Version], has_gpu: bool) -> Result<Option<Job>> {
-        self.state_size.refresh(&self.store.folder);
-        let mut live = self.live.lock();
-        if !self.has_room(&mut live, priority) {
-            return Ok(None);
-        }
-        let mut lease = |id: &String| {
-            let ticket = priority.ticket(id);
-            !live.suspects.must_wait(&ticket, &live.leased) && live.leased.insert(ticket)
-        };
-        match priority {
-            Priority::Submission => {
-                for id in self.store.keys(&UPLOADS, "")? {
-                    let toolkit = self.store.get(&SUBMISSIONS, &id)?.map(|submission| submission.toolkit);
-                    if let Some(toolkit) = toolkit.filter(|toolkit| toolkits.contains(toolkit) && lease(&id)) {
-                        let time = self.settings.submission_time;
-                        return Ok(self.store.get(&UPLOADS, &id)?.map(|case| Job::Submission {
-                            id,
-                            toolkit,
-                            case,
-                            time,
-                        }));
-                    }
-                }
-            }
-            Priority::Minimize if self.settings.minimize => {
-                for id in self.store.keys(&QUEUE, "")? {
-                    if self.store.get(&QUEUE, &id)?.is_some_and(|toolkit| toolkits.contains(&toolkit)) && lease(&id) {
-                        let inputs = self.store.get(&INPUTS, &id)?.unwrap_or_default();
-                        return Ok(inputs
-                            .into_iter()
-                            .find(|input| toolkits.contains(&input.toolkit))
-                            .map(|input| Job::Minimize { id, input }));
-                    }
-                }
-            }
-            Priority::Fuzz if self.settings.fuzz => {
-                let planned = self.store.change(|changes| {
-                    changes.may_be_lost();
-                    let mut counters = changes.get(&COUNTERS, ONLY)?.unwrap_or_default();
-                    let damping = learning::damping(&live.rules);
-                    let Some(mut batch) = live.planner.plan(
-                        &self.settings,
-                        [counters.seed, counters.next_batch],
-                        toolkits,
-                        has_gpu,
-                        damping,
-                    ) else {
-                        return Ok(None);
-                    };
-                    batch.known = live.known.iter().cloned().collect();
-                    let job = Job::Fuzz(Box::new(batch));
-                    counters.next_batch += 1;
-                    changes.put(&COUNTERS, ONLY, &counters)?;
-                    changes.put(&OPEN_BATCHES, &job.ticket(), &now())?;
-                    Ok(Some(job))
-                });
-                return Ok(unless_full(planned)?.flatten());
-            }
-            Priority::Minimize | Priority::Fuzz => {}
-        }
-        Ok(None)
     }
 
     /// For a job that was cut short, so that it is handed out again.
@@ -204,8 +141,9 @@ impl Coordinator {
         live.progress.remove(ticket);
     }
 
-    pub fn write_report(&self, id: &str) -> Result<()> {
-        report::write_in_state(&self.store.entry(id)?, &self.store.folder)
+    /// Writes the reports that are behind by at least this much.
+    pub fn update_reports(&self, least: Urgency) {
+        self.store.update_reports(least, report::write_in_state);
     }
 
     /// Writes what is only kept in memory, and forgets batches that will never come back.
@@ -216,20 +154,13 @@ impl Coordinator {
             live.rules.clone()
         };
         let (findings, open) = (self.store.findings(&Filter::default())?.len(), self.store.keys(&OPEN_BATCHES, "")?);
-        // Their ids sort by age.
-        let submissions = self.store.keys(&SUBMISSIONS, "")?.into_iter().map(|id| self.store.get(&SUBMISSIONS, &id));
-        let is_expired =
-            |submission: &Submission| submission.outcome.is_some() && submission.received + SUBMISSION_LIFETIME < now();
-        let expired =
-            submissions.map_while(|found| found.ok()?.filter(is_expired)).map(|submission| submission.id).collect_vec();
+        self.update_reports(Urgency::Counts);
+        self.store.remove_outcomes_older_than(SUBMISSION_LIFETIME);
         let saved = self.store.change(|changes| {
             for ticket in open {
                 if changes.get(&OPEN_BATCHES, &ticket)?.is_some_and(|issued| issued + BATCH_LIFETIME < now()) {
                     changes.remove(&OPEN_BATCHES, &ticket);
                 }
-            }
-            for id in expired {
-                changes.remove(&SUBMISSIONS, &id);
             }
             let (totals, mut history) = (
                 changes.get(&COUNTERS, ONLY)?.unwrap_or_default().totals,
@@ -274,7 +205,7 @@ impl Coordinator {
     pub fn status(&self) -> Result<Status> {
         let (counters, workers) = (self.store.get(&COUNTERS, ONLY)?.unwrap_or_default(), self.workers());
         let (minimizations_waiting, submissions_waiting) =
-            (self.store.keys(&QUEUE, "")?.len(), self.store.keys(&UPLOADS, "")?.len());
+            (self.store.keys(&QUEUE, "")?.len(), self.store.keys(&WAITING, "")?.len());
         let live = self.live.lock();
         let (run, new_findings, paused) = (live.totals, live.new_findings.clone(), live.paused.clone());
         Ok(Status {

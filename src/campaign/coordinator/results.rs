@@ -9,90 +9,51 @@ use crate::compile::Kind;
 use crate::store::*;
 use crate::triage::Analysis;
 
-/// What a result changed, to be acted on once it is stored.
-#[derive(Default)]
-struct Changed {
-    findings: Vec<Finding>,
-    reports: Vec<String>,
-    signatures: Vec<String>,
-}
-
 impl Coordinator {
     /// Does nothing for a ticket that is already closed. New findings are on disk before they are announced.
     /// False if the disk has no room for the result, which must then be offered again.
     pub fn complete(&self, ticket: &str, result: &JobResult, cpu_seconds: f64) -> Result<bool> {
-        let id = ticket.split_once('-').map_or("", |(_, id)| id);
+        let Some((priority, id)) = Priority::split(ticket) else { return Ok(true) };
         let mut live = self.live.lock();
-        let mut changed = Changed::default();
         let mut totals = Totals { cpu_seconds, ..Totals::default() };
+        if let JobResult::Fuzzed(batch) = result {
+            totals += batch.totals;
+        }
         let stored = self.store.change(|changes| {
-            let is_submission = ticket.starts_with(&Priority::Submission.to_string());
-            let is_open = changes.get(&OPEN_BATCHES, ticket)?.is_some()
-                || if is_submission {
-                    changes.get(&UPLOADS, id)?.is_some()
-                } else {
-                    changes.get(&QUEUE, id)?.is_some()
-                };
-            if !is_open {
-                return Ok(false);
-            }
-            changes.remove(&OPEN_BATCHES, ticket);
             changes.remove(&STARTS, ticket);
-            if is_submission {
-                changes.remove(&UPLOADS, id)
-            } else {
-                changes.remove(&QUEUE, id)
-            }
-            match result {
-                JobResult::Fuzzed(result) => {
-                    totals += result.totals;
-                    self.count_batch(changes, &mut live, result, &mut changed)?;
-                    if changed.reports.is_empty() {
-                        changes.may_be_lost();
-                    }
+            let new = match priority {
+                Priority::Submission if changes.get(&WAITING, id)?.is_some() => {
+                    self.end_submission(changes, id, result)?
                 }
-                JobResult::Minimized { analysis, others } => {
-                    changed.reports.push(changes.set_analysis(id, analysis)?.id);
-                    changed.signatures.extend(analysis.aliases.clone());
-                    others.iter().try_for_each(|other| self.add(changes, other, 1, &mut changed))?;
+                Priority::Replay if let Some((id, _)) = live.replays.get(ticket) => end_replay(changes, id, result)?,
+                Priority::Minimize if changes.get(&QUEUE, id)?.is_some() => self.end_reduction(changes, id, result)?,
+                Priority::Fuzz if changes.get(&OPEN_BATCHES, ticket)?.is_some() => {
+                    changes.remove(&OPEN_BATCHES, ticket);
+                    self.end_batch(changes, &mut live, result)?
                 }
-                JobResult::Submission { outcome, others } => {
-                    if let SubmissionOutcome::Report(analysis) = outcome
-                        && analysis.is_minimized
-                    {
-                        self.add(changes, analysis, 1, &mut changed)?;
-                    }
-                    others.iter().try_for_each(|other| self.add(changes, other, 1, &mut changed))?;
-                    changes.update(&SUBMISSIONS, id, |submission| submission.outcome = Some(outcome.clone()))?;
-                }
-                JobResult::Failed(reason) => {
-                    tracing::warn!("{ticket} is set aside: {reason}");
-                    changes.update(&SUBMISSIONS, id, |submission| {
-                        submission.outcome = Some(SubmissionOutcome::NoReport(reason.clone()))
-                    })?;
-                }
-            }
+                _ => return Ok(None),
+            };
             changes.update(&COUNTERS, ONLY, |counters| counters.totals += totals)?;
-            Ok(true)
+            Ok(Some(new))
         });
-        let Some(is_open) = unless_full(stored)? else {
+        let Some(new) = unless_full(stored)? else {
             self.has_room(&mut live, Priority::Submission);
             return Ok(false);
         };
+        if priority == Priority::Submission {
+            self.store.remove_upload(id);
+        }
         live.leased.remove(ticket);
         live.progress.remove(ticket);
-        if is_open {
+        live.replays.remove(ticket);
+        if let Some(new) = &new {
             live.totals += totals;
-            live.known.extend(changed.signatures);
-            live.new_findings.extend(changed.findings.iter().map(|finding| finding.id.clone()));
+            live.new_findings.extend(new.iter().map(|finding| finding.id.clone()));
         }
         let is_save_due = live.saved_at.elapsed() > SAVE_INTERVAL;
         drop(live);
-        for id in &changed.reports {
-            self.write_report(id)
-                .unwrap_or_else(|error| tracing::warn!("{error:#}; `ciccada export` can write it later"));
-        }
-        for finding in changed.findings {
+        self.update_reports(Urgency::Now);
+        for finding in new.into_iter().flatten() {
             tracing::info!("new finding {}: {}", finding.id, finding.title);
             let _ = self.announcements.send(finding);
         }
@@ -102,44 +63,98 @@ impl Coordinator {
         Ok(true)
     }
 
-    fn count_batch(
-        &self,
-        changes: &mut Transaction,
-        live: &mut Live,
-        result: &BatchResult,
-        changed: &mut Changed,
-    ) -> Result<()> {
-        learning::learn(&mut live.rules, result);
-        result.discoveries.iter().try_for_each(|analysis| self.add(changes, analysis, 0, changed))?;
-        for hit in &result.hits {
-            let Some(finding) = hit
-                .signature
-                .as_ref()
-                .map(|signature| changes.count_hits(signature, 1, hit.input.clone()))
-                .transpose()?
-                .flatten()
-            else {
-                continue;
+    fn end_submission(&self, changes: &mut Transaction, id: &str, result: &JobResult) -> Result<Vec<Finding>> {
+        changes.remove(&WAITING, id);
+        let JobResult::Submission { outcome, others } = result else {
+            tracing::warn!("submission {id} is set aside: {}", result.reason());
+            self.store.save_outcome(id, &SubmissionOutcome::NoReport(result.reason().into()))?;
+            return Ok(Vec::new());
+        };
+        self.store.save_outcome(id, outcome)?;
+        let own = match outcome {
+            SubmissionOutcome::Report(analysis) if analysis.is_minimized => Some(&**analysis),
+            _ => None,
+        };
+        self.add(changes, own.into_iter().chain(others), 1)
+    }
+
+    fn end_reduction(&self, changes: &mut Transaction, id: &str, result: &JobResult) -> Result<Vec<Finding>> {
+        let JobResult::Minimized { analysis, others } = result else {
+            let sequel = match changes.fail_reduction(id)? {
+                true => "it will be tried again".into(),
+                false => format!("it is set aside until `ciccada requeue {id}`, or until another input shows it"),
             };
-            // Most mutants keep their parent's bug, which is dear where it takes a limit or a reduction to see that.
-            let is_dear = hit.is_slow || finding.kind == Kind::WrongCode;
-            if let Some(seed) = hit.seed.as_ref().filter(|_| finding.hits == 1 && !is_dear) {
+            tracing::warn!("finding {id} could not be minimized: {}; {sequel}", result.reason());
+            return Ok(Vec::new());
+        };
+        let another_bug = changes.finish_reduction(id, analysis)?;
+        if let Some(original) = changes.finding(id)?.original() {
+            tracing::info!("finding {id} is a duplicate of {original}");
+        }
+        self.add(changes, another_bug.into_iter().chain(others), 1)
+    }
+
+    fn end_batch(&self, changes: &mut Transaction, live: &mut Live, result: &JobResult) -> Result<Vec<Finding>> {
+        changes.may_be_lost();
+        let JobResult::Fuzzed(batch @ BatchResult { discoveries, hits, .. }) = result else {
+            tracing::warn!("a batch has failed: {}", result.reason());
+            return Ok(Vec::new());
+        };
+        learning::learn(&mut live.rules, batch);
+        let mut new = self.add(changes, discoveries, 0)?;
+        for hit in hits {
+            let finding = match (&hit.finding, &hit.signature) {
+                (Some(id), _) => changes.get(&FINDINGS, id)?,
+                (None, Some(signature)) => changes.finding_for_signature(signature)?,
+                (None, None) => None,
+            };
+            let Some(finding) = finding else { continue };
+            changes.count_hits(&finding.id, 1, hit.toolkit)?;
+            hit.input.iter().try_for_each(|input| changes.keep_input(&finding.id, input.clone()))?;
+            // Most mutants keep their parent's bug, which is costly where it takes a limit or a reduction to see that.
+            let is_expensive = hit.is_slow || finding.kind == Kind::WrongCode;
+            let is_first = finding.hits == 0 && finding.state != State::Duplicate;
+            if let Some(seed) = hit.seed.as_ref().filter(|_| is_first && !is_expensive) {
                 live.planner.visit_neighbours(seed.clone());
             }
         }
-        Ok(())
+        for finding in &mut new {
+            *finding = changes.finding(&finding.id)?;
+        }
+        Ok(new)
     }
 
-    fn add(&self, changes: &mut Transaction, analysis: &Analysis, hits: u64, changed: &mut Changed) -> Result<()> {
-        changed.signatures.push(analysis.failure.id.clone());
-        let Some(finding) = changes.add_finding(analysis, hits)? else { return Ok(()) };
-        changed.reports.push(finding.id.clone());
-        if self.settings.ignore.iter().any(|known| finding.id == *known || finding.title.contains(known)) {
-            changes.mark(&finding.id, State::Ignored, None)?;
-            changes.remove(&QUEUE, &finding.id);
-        } else {
-            changed.findings.push(finding);
+    /// Gives the findings to announce.
+    fn add<'a>(
+        &self,
+        changes: &mut Transaction,
+        analyses: impl IntoIterator<Item = &'a Analysis>,
+        hits: u64,
+    ) -> Result<Vec<Finding>> {
+        let mut new = Vec::new();
+        for analysis in analyses {
+            let Some(finding) = changes.add_finding(analysis, hits)?.filter(|new| new.state == State::New) else {
+                continue;
+            };
+            let is_title_ignored = self.settings.ignore.iter().any(|words| finding.title.contains(words));
+            if !is_title_ignored && !self.settings.ignore.contains(&finding.id) {
+                new.push(finding);
+                continue;
+            }
+            changes.set_state(&finding.id, State::Ignored, None)?;
+            // Without a reduced case, an ignored id would hide every other bug with its coarse signature.
+            if is_title_ignored || !analysis.failure.is_coarse() {
+                changes.remove(&QUEUE, &finding.id);
+            }
         }
-        Ok(())
+        Ok(new)
     }
+}
+
+fn end_replay(changes: &mut Transaction, id: &str, result: &JobResult) -> Result<Vec<Finding>> {
+    match result {
+        JobResult::Replayed(replayed) => drop(changes.note_replay(id, replayed)?),
+        _ => tracing::warn!("finding {id} could not be replayed: {}", result.reason()),
+    }
+    Ok(Vec::new())
 }

@@ -12,12 +12,14 @@ use serde::{Deserialize, Serialize};
 use tokio::io::AsyncReadExt;
 
 use crate::campaign::{Job, JobResult, Priority, WorkerStatus};
-use crate::toolkit::Version;
+use crate::toolkit::BuildId;
 
 pub(super) const HELLO: &str = "ciccada.hello";
 pub(super) const PROGRESS: &str = "ciccada.progress";
 pub(super) const SUSPECTS: &str = "ciccada.suspects";
 pub(super) const RESULTS: &str = "ciccada.results";
+/// Of the messages. It changes whenever an older worker would misread them.
+const PROTOCOL: u32 = 2;
 const JOBS: &str = "ciccada.jobs";
 const JOB_STREAM: &str = "CICCADA_JOBS";
 const RESULT_STREAM: &str = "CICCADA_RESULTS";
@@ -66,7 +68,7 @@ pub(super) struct Completion {
 
 /// A coordinator and its workers must agree on this, or seeds and rule keys would mean different things.
 pub(super) fn edition(grammar_fingerprint: u64) -> String {
-    format!("version {} with grammar {grammar_fingerprint:016x}", env!("CARGO_PKG_VERSION"))
+    format!("version {} with protocol {PROTOCOL} and grammar {grammar_fingerprint:016x}", env!("CARGO_PKG_VERSION"))
 }
 
 #[derive(Clone)]
@@ -114,12 +116,12 @@ impl Broker {
         Ok(Self { client, jetstream, objects })
     }
 
-    pub(super) fn subject(toolkit: Version, priority: Priority) -> String {
-        format!("{JOBS}.{}-{}.{priority}", toolkit.major, toolkit.minor)
+    pub(super) fn subject(toolkit: BuildId, priority: Priority) -> String {
+        format!("{JOBS}.{}.{priority}", toolkit.to_string().replace(['.', '+'], "-"))
     }
 
     /// Shared by all workers that have the toolkit.
-    pub(super) async fn lane(&self, toolkit: Version, priority: Priority) -> Result<PullConsumer> {
+    pub(super) async fn lane(&self, toolkit: BuildId, priority: Priority) -> Result<PullConsumer> {
         self.consumer(JOB_STREAM, Self::subject(toolkit, priority)).await
     }
 

@@ -13,7 +13,7 @@ use tokio::task::spawn_blocking;
 use super::broker::{Assignment, Broker, Completion, HELLO, Hello, LEASE, PROGRESS, RETRY_PAUSE, SUSPECTS, edition};
 use crate::campaign::{Coordinator, LOCAL, Priority};
 use crate::minimize::Progress;
-use crate::toolkit::Version;
+use crate::toolkit::BuildId;
 
 const TICK: Duration = Duration::from_millis(200);
 
@@ -31,16 +31,18 @@ pub async fn dispatch(broker: Broker, coordinator: Arc<Coordinator>, grammar_fin
 }
 
 async fn admit(broker: &Broker, coordinator: &Coordinator, edition: &str) -> Result<()> {
-    let wanted = coordinator.toolkits.iter().map(|toolkit| toolkit.version).collect_vec();
+    let wanted = coordinator.toolkits.iter().map(|toolkit| toolkit.build).collect_vec();
     let mut hellos = broker.client.subscribe(HELLO).await?;
     while let Some(message) = hellos.next().await {
         let refusal = match serde_json::from_slice::<Hello>(&message.payload) {
             Ok(hello) if hello.edition != edition => {
                 Some(format!("the coordinator is {edition}, and this worker {}", hello.edition))
             }
-            Ok(hello) if !hello.status.toolkits.iter().any(|toolkit| wanted.contains(toolkit)) => {
-                Some(format!("this worker has none of the coordinator's toolkits: {}", wanted.iter().join(", ")))
-            }
+            Ok(hello) if !hello.status.toolkits.iter().any(|toolkit| wanted.contains(toolkit)) => Some(format!(
+                "this worker has CUDA {}, and none of the coordinator's toolkits: {}",
+                hello.status.toolkits.iter().join(", "),
+                wanted.iter().join(", ")
+            )),
             Ok(hello) => {
                 coordinator.note_worker(hello.status);
                 None
@@ -79,7 +81,7 @@ async fn count_starts(broker: &Broker, coordinator: &Arc<Coordinator>) -> Result
 
 /// One toolkit's jobs of one priority.
 struct Lane {
-    toolkit: Version,
+    toolkit: BuildId,
     priority: Priority,
     consumer: Option<PullConsumer>,
     /// Tickets that the coordinator believes to be with a remote worker.
@@ -89,7 +91,7 @@ struct Lane {
 
 async fn feed(broker: &Broker, coordinator: &Arc<Coordinator>, edition: &str) -> Result<()> {
     let pairs =
-        coordinator.toolkits.iter().flat_map(|toolkit| Priority::iter().map(|priority| (toolkit.version, priority)));
+        coordinator.toolkits.iter().flat_map(|toolkit| Priority::iter().map(|priority| (toolkit.build, priority)));
     let mut lanes = pairs
         .map(|(toolkit, priority)| Lane {
             toolkit,

@@ -3,6 +3,7 @@
 //! The tree is traced with ptrace. That tells which tool died and with what stack, even behind a
 //! driver that hides it, and the kernel kills every traced process when ciccada ends.
 
+mod retry;
 mod snapshot;
 mod spawn;
 mod trace;
@@ -20,7 +21,7 @@ use anyhow::Result;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
-pub(super) use snapshot::Snapshot;
+pub(super) use retry::RetryingSnapshot as Snapshot;
 pub use unwind::{Frame, MAX_FRAMES};
 
 use super::Runner;
@@ -52,6 +53,13 @@ pub enum End {
     Stalled,
 }
 
+impl End {
+    /// Neither the process itself nor ciccada's limits ended it, but the system or a person.
+    pub fn is_from_outside(self) -> bool {
+        matches!(self, Self::Signal(libc::SIGKILL | libc::SIGTERM | libc::SIGINT | libc::SIGHUP))
+    }
+}
+
 /// A process that ended badly.
 #[derive(Clone, Debug)]
 pub struct Death {
@@ -80,7 +88,7 @@ pub struct Outcome {
 }
 
 impl Runner {
-    pub fn run(&self, process: &Process) -> Result<Outcome> {
+    fn run_once(&self, process: &Process) -> Result<Outcome> {
         self.stop.check()?;
         let output = Output::new()?;
         let root = spawn::start_traced(self, process, &output)?;

@@ -23,6 +23,8 @@ use crate::compile::lru;
 
 /// A stack that is cut off here is taken for runaway recursion.
 pub const MAX_FRAMES: usize = 1024;
+/// Linkers start a program at a multiple of this.
+const LINKER_ALIGNMENT: u64 = 2 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Frame {
@@ -121,12 +123,14 @@ impl Loaded {
     }
 
     fn frame(&self, address: u64) -> Frame {
-        let offset = address - self.addresses.start;
-        let (functions, linked_at) = (&self.image.functions, offset + self.image.sections.base_svma);
+        let first_segment = self.image.sections.base_svma;
+        let (functions, linked_at) = (&self.image.functions, address - self.addresses.start + first_segment);
+        // conda puts a page of its own in front of a program. Offsets count from where the linker had it start.
+        let base = first_segment.next_multiple_of(LINKER_ALIGNMENT);
+        let offset = linked_at.saturating_sub(base);
         let nearest = functions[..functions.partition_point(|(range, _)| range.start <= linked_at)].last();
         let symbol = nearest.filter(|(range, _)| range.contains(&linked_at)).map(|(_, name)| demangle(name));
-        let function =
-            self.image.function_start(linked_at).map_or(offset, |start| start - self.image.sections.base_svma);
+        let function = self.image.function_start(linked_at).map_or(offset, |start| start.saturating_sub(base));
         Frame { module: self.name.clone(), offset, function, symbol }
     }
 }

@@ -55,7 +55,7 @@ impl Build {
             Self::PlainPtxas => "with -Xptxas -O0".into(),
             Self::Debug => "with -G".into(),
             Self::OptimizedDebug => "with the PTX of -G, assembled without -G".into(),
-            Self::OtherToolkit(index) => format!("with CUDA {}", lab.matrix[index].toolkit.version),
+            Self::OtherToolkit(index) => format!("with CUDA {}", lab.matrix[index].toolkit.build),
             Self::Host => "as plain C++ on the host".into(),
         }
     }

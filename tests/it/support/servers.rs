@@ -164,7 +164,7 @@ impl StandIns {
     /// One more, with one slot and a connection of its own.
     pub fn add(&mut self, toolkit: &str, answer: impl Fn(&Job) -> anyhow::Result<JobResult> + Send + Sync + 'static) {
         self.count += 1;
-        let (name, toolkits) = (format!("stand-in-{}", self.count), vec![toolkit.parse().unwrap()]);
+        let (name, toolkits) = (format!("stand-in-{}", self.count), vec![super::toolkit(toolkit).build]);
         let runtime = self.runtime.as_ref().unwrap();
         let broker = runtime.block_on(Broker::connect(&self.connection)).unwrap();
         let status = WorkerStatus { name, slots: 1, toolkits, has_gpu: false };

@@ -1,0 +1,2 @@
+struct A { constexpr A(int) {} };
+__device__ A a{1};

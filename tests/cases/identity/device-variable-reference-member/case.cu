@@ -1,0 +1,3 @@
+struct A { int &r; };
+__device__ int x;
+__device__ A a{x};
