@@ -24,6 +24,8 @@ pub struct Trigger {
     pub constructs: Constructs,
     /// The constructs and flags of an unreduced case are what it has, not what it needs.
     pub is_reduced: bool,
+    /// Reduced, or renamed after a reduction that was cut short.
+    is_near_reduced: bool,
     flags: BTreeSet<String>,
     build: BuildId,
     kind: Kind,
@@ -34,7 +36,8 @@ pub struct Trigger {
 impl Trigger {
     pub fn of(analysis: &Analysis) -> Self {
         let unreduced = Self::of_hit(&analysis.failure, &analysis.case, analysis.ptx.as_deref(), analysis.build());
-        Self { is_reduced: analysis.is_minimized, ..unreduced }
+        let is_near_reduced = analysis.is_minimized || analysis.oracle_calls > 0;
+        Self { is_reduced: analysis.is_minimized, is_near_reduced, ..unreduced }
     }
 
     fn of_hit(failure: &Failure, case: &Case, ptx: Option<&str>, build: BuildId) -> Self {
@@ -56,6 +59,7 @@ impl Trigger {
             family: family(failure),
             constructs,
             is_reduced: false,
+            is_near_reduced: false,
             flags: flags.map(|flag| format!("{} {}", flag.name, flag.value)).collect(),
             build,
             kind: failure.kind,
@@ -72,9 +76,8 @@ impl Trigger {
     pub fn is_same_bug(&self, other: &Self) -> bool {
         match self.signature == other.signature {
             true if !self.is_coarse => true,
-            _ if !(self.is_reduced && other.is_reduced) => false,
-            true => self.overlaps(other),
-            false => self.needs_the_same_as(other),
+            true => self.is_reduced && other.is_reduced && self.overlaps(other),
+            false => self.is_near_reduced && other.is_near_reduced && self.needs_the_same_as(other),
         }
     }
 
@@ -101,7 +104,9 @@ impl Trigger {
         let are_nested = |one: &BTreeSet<String>, other| one.is_subset(other) || one.is_superset(other);
         match own.unusual.len() {
             _ if !is_related || own.rare != others.rare => false,
-            _ if !own.rare.is_empty() => are_nested(&own.unusual, &others.unusual),
+            _ if !own.rare.is_empty() && self.is_reduced && other.is_reduced => {
+                are_nested(&own.unusual, &others.unusual)
+            }
             _ if own.unusual != others.unusual => false,
             0 => own.common == others.common && (!is_same_build || self.kind.is_exhaustion()),
             1 if !own.are_instructions() => are_nested(&own.common, &others.common),
@@ -191,7 +196,11 @@ mod tests {
             vec![Source::new(name, text.replace(" .target", "\n.target").replace(" .entry", "\n.entry"))],
             ["-c"],
         );
-        Trigger { is_reduced: true, ..Trigger::of_hit(failure, &case, None, build.parse().unwrap()) }
+        Trigger {
+            is_reduced: true,
+            is_near_reduced: true,
+            ..Trigger::of_hit(failure, &case, None, build.parse().unwrap())
+        }
     }
 
     fn crash(stage: Stage, symptom: &str, site: &str) -> Failure {

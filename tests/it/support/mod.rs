@@ -48,6 +48,7 @@ pub struct Case {
     pub target_tokens: Option<u64>,
     pub passes_on: Option<String>,
     pub phase: Option<String>,
+    pub bug: Option<String>,
 }
 
 impl Case {
@@ -158,6 +159,25 @@ impl Folder {
         Ran::of(&mut self.command(line))
     }
 
+    /// With what the release of format 1 wrote: `state/`, and `reports/` from `minimize`.
+    pub fn of_format_1() -> Self {
+        let (folder, archive) =
+            (Self::with(&[]), fs::File::open(repository().join("tests/cases/format-1.tar.gz")).unwrap());
+        tar::Archive::new(flate2::read::GzDecoder::new(archive)).unpack(folder.path()).unwrap();
+        folder
+    }
+
+    /// What `findings` lists with these options.
+    pub fn findings(&self, options: &str) -> Vec<Value> {
+        serde_json::from_value(self.run(&format!("findings --json {options}")).exits(0).json()).unwrap()
+    }
+
+    /// The `report.json` of a finding.
+    #[track_caller]
+    pub fn shown(&self, id: &str) -> Value {
+        self.run(&format!("show --json {id}")).exits(0).json()
+    }
+
     /// Every file with its content.
     pub fn snapshot(&self) -> Vec<(PathBuf, Vec<u8>)> {
         let files = walkdir::WalkDir::new(self.path())
@@ -177,6 +197,10 @@ impl Folder {
     }
 }
 
+pub fn id_of(finding: &Value) -> &str {
+    finding["id"].as_str().unwrap()
+}
+
 /// Killed when dropped.
 pub struct Running(pub Child);
 
@@ -186,8 +210,12 @@ impl Running {
         format!("/proc/{}/cwd/{name}", self.0.id()).into()
     }
 
-    pub fn end_with(mut self, signal: Signal) -> Option<i32> {
+    pub fn signal(&self, signal: Signal) {
         kill(Pid::from_raw(self.0.id() as i32), signal).unwrap();
+    }
+
+    pub fn end_with(mut self, signal: Signal) -> Option<i32> {
+        self.signal(signal);
         self.0.wait().unwrap().code()
     }
 }

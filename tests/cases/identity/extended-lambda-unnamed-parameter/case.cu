@@ -1,2 +1,3 @@
 auto f() { struct {} v; return v; }
-void g(decltype(f)) { auto l = [] __device__ {}; }
+template <class L> __global__ void k(L) {}
+void g(decltype(f)) { k<<<1, 1>>>([] __device__ {}); }

@@ -1,0 +1,5 @@
+using A = decltype([] {});
+struct B {
+  A a;
+};
+constexpr auto b = B{A{}};

@@ -1,0 +1,4 @@
+struct A {
+  const int c;
+};
+__constant__ A a{};

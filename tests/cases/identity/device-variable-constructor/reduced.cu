@@ -1,0 +1,4 @@
+struct A {
+  constexpr A(int) {}
+};
+__device__ A a{1};

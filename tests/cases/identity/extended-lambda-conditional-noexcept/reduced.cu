@@ -1,0 +1,3 @@
+template <class T> void f() noexcept(sizeof(T) > 1) {
+  [] __device__ {};
+}

@@ -1,0 +1,7 @@
+struct M {
+  M();
+  M(M &&);
+};
+void f() {
+  [m = M{}] __device__ {};
+}

@@ -1,0 +1,2 @@
+struct Größe {};
+__global__ void k(Größe) {}

@@ -1,0 +1,2 @@
+enum Qualité {};
+__global__ void k(Qualité) {}

@@ -1,0 +1,7 @@
+template <int N> struct A {
+  constexpr A(const char(&)[N]) {}
+};
+template <auto> void f();
+void g() {
+  f<A{""}>;
+}
