@@ -169,15 +169,17 @@ pub enum JobResult {
     Fuzzed(BatchResult),
     /// The job could not be done. Only a minimization is tried again.
     Failed(String),
+    /// The job was not begun, since it may be what kills its workers.
+    SetAside,
 }
 
 impl JobResult {
     /// Why it is not the result that its job asks for.
-    pub(super) fn reason(&self) -> &str {
-        if let Self::Failed(reason) = self { reason } else { "a worker sent the result of another kind of job" }
-    }
-
-    pub(super) fn set_aside() -> Self {
-        Self::Failed(format!("{MOST_STARTS} workers took it and none came back"))
+    pub(super) fn reason(&self) -> String {
+        match self {
+            Self::Failed(reason) => reason.clone(),
+            Self::SetAside => format!("{MOST_STARTS} workers took it and none came back"),
+            _ => "a worker sent the result of another kind of job".into(),
+        }
     }
 }

@@ -85,7 +85,7 @@ impl Slot {
         let is_deadly = !is_batch && self.coordinator.note_start(&ticket)? >= MOST_STARTS;
         let (stop, reporter) =
             (if is_batch { &self.fuzzing } else { &self.stop }, Reporter { slot: self, ticket: &ticket });
-        match if is_deadly { Ok(JobResult::set_aside()) } else { self.worker.execute(&job, stop, &reporter) } {
+        match if is_deadly { Ok(JobResult::SetAside) } else { self.worker.execute(&job, stop, &reporter) } {
             Ok(result) => {
                 let turn = if let (JobResult::Failed(reason), true) = (&result, is_batch) {
                     Turn::BatchFailed(reason.clone())

@@ -8,7 +8,7 @@ use similar::TextDiff;
 use super::script::commands;
 use crate::compile::{Kind, Stage};
 use crate::store::{Finding, Origin, Presence};
-use crate::toolkit::{Arch, BuildId, install_line};
+use crate::toolkit::{Arch, install_line};
 use crate::triage::{Analysis, Outcome};
 
 #[derive(Serialize)]
@@ -27,7 +27,6 @@ pub struct View<'a> {
     workarounds: Vec<String>,
     control_diff: Option<String>,
     install: String,
-    build: BuildId,
     /// The builds that it was seen, fixed and back in, once there are several.
     history: Option<String>,
     note: Option<&'static str>,
@@ -96,7 +95,6 @@ impl<'a> View<'a> {
             workarounds: analysis.workarounds(),
             control_diff: control_diff(analysis)?,
             install: format!("{install}\nNVCC=$PWD/{} ./repro.sh", nvcc.display()),
-            build: analysis.build(),
             history: history(finding),
             note: match finding.origin {
                 Origin::Hit => None,

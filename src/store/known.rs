@@ -28,7 +28,10 @@ impl Store {
         let findings = view.under(&FINDINGS, "")?;
         let mut signatures = view.under(&SIGNATURES, "")?;
         signatures.retain(|_, ids| ids.iter().any(|id| findings.get(id).is_some_and(takes_any_hit)));
-        triggers.retain(|(_, trigger)| trigger.is_coarse && trigger.is_reduced || trigger.can_explain_other_sites());
+        triggers.retain(|(id, trigger)| {
+            trigger.is_coarse && trigger.is_reduced
+                || trigger.can_explain_other_sites() && findings.get(id).is_some_and(Finding::has_own_case)
+        });
         Ok(Known { signatures: signatures.into_keys().collect(), triggers })
     }
 }

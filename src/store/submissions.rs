@@ -40,7 +40,10 @@ impl Submissions {
 
     /// An id may come from a URL.
     fn path(&self, id: &str, extension: &str) -> Result<PathBuf> {
-        ensure!(id.bytes().all(|byte| byte.is_ascii_alphanumeric()), "there is no such submission");
+        ensure!(
+            id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)),
+            "there is no such submission"
+        );
         Ok(self.0.join(format!("{id}.{extension}")))
     }
 

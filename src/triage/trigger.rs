@@ -102,11 +102,13 @@ impl Trigger {
         let is_related =
             self.family.is_some() && self.family == other.family && !(self.names_its_place && is_same_build);
         let are_nested = |one: &BTreeSet<String>, other| one.is_subset(other) || one.is_superset(other);
+        // The reduction of a hang is slow and stops early, so it keeps more by chance.
+        let is_specific_runaway = self.kind.is_exhaustion() && own.unusual.len().min(others.unusual.len()) > 1;
         match own.unusual.len() {
             _ if !is_related || own.rare != others.rare => false,
-            _ if !own.rare.is_empty() && self.is_reduced && other.is_reduced => {
-                are_nested(&own.unusual, &others.unusual)
-            }
+            // A failure that was met on the way has the constructs of the case that it came from, needed or not.
+            _ if !(self.is_reduced && other.is_reduced) => !own.rare.is_empty() && own.unusual == others.unusual,
+            _ if !own.rare.is_empty() || is_specific_runaway => are_nested(&own.unusual, &others.unusual),
             _ if own.unusual != others.unusual => false,
             0 => own.common == others.common && (!is_same_build || self.kind.is_exhaustion()),
             1 if !own.are_instructions() => are_nested(&own.common, &others.common),
@@ -245,7 +247,7 @@ mod tests {
 
     #[test]
     fn one_runaway_is_one_bug_at_whichever_limit_and_place() {
-        let at = |kind, site: &str, text| {
+        let at = |kind, site: &str, text: &str| {
             reduced(&Failure::new(Stage::Cicc, kind, "passes a limit", vec![site.into()]), text, "13.0")
         };
         let text = "union A { int a; int b = 1; }; void f() { new A[0] {{}}; }";
@@ -255,7 +257,11 @@ mod tests {
             "cicc+0x2",
             "union A { long a, b = 1; }; auto c = new A[0] {{}};"
         )));
-        assert!(first.is_same_bug(&at(Kind::Hang, "cicc+0x3", text)));
+        assert!(first.is_same_bug(&at(
+            Kind::Hang,
+            "cicc+0x3",
+            &text.replace("union A {", "struct A { union {").replacen("};", "}; };", 1)
+        )));
         assert!(!first.is_same_bug(&at(
             Kind::Hang,
             "cicc+0x4",

@@ -43,6 +43,16 @@ fn import_minimized(folder: &Folder, body: &str, options: &str) -> String {
     id_of(&folder.json("report/report.json")).into()
 }
 
+/// Until a finding has more hits. Nothing new may be found meanwhile.
+fn fuzz_until_hit(folder: &Folder, id: &str, options: &str) {
+    folder.write("log", "");
+    let before = folder.shown(id);
+    let campaign = folder.start(&mut folder.command(&format!("{PTX_CAMPAIGN} --fail-on-new {options}")), "log");
+    eventually("hits", || (folder.shown(id)["hits"] != before["hits"]).then_some(()));
+    let (status, log) = (campaign.end_with(Signal::SIGINT), folder.read("log"));
+    assert!(status == Some(0) && !log.contains("new finding"), "{log}");
+}
+
 /// An nvcc that calls itself another build of 13.5, and has the tools of `release`.
 fn nightly(folder: &Folder, night: u32, release: &str) -> String {
     let banner = format!("'{}' --version | sed 's/^Build .*/&.night{night}/'", nvcc("13.5"));
@@ -58,11 +68,17 @@ fn history(finding: &Value) -> Vec<&str> {
     finding["builds"].as_array().unwrap().iter().map(|record| record["presence"].as_str().unwrap()).collect()
 }
 
+fn write_analysis(analysis: Analysis, folder: &Folder, out: &str) {
+    for file in ciccada::report::files(&Entry { finding: Finding::of(&analysis), analysis }).unwrap() {
+        folder.write(&format!("{out}/{}", file.name), file.text);
+    }
+}
+
 /// Reducing what the host compiler rejects takes ten seconds a case, so a case may bring what `minimize` made of it.
-fn write_report(case: &Case, out: &std::path::Path) {
+fn write_report(case: &Case, folder: &Folder, out: &str) {
     let reduced = std::fs::read_to_string(case.folder.join("reduced.cu")).ok();
     let Some(text) = reduced.filter(|_| amount("CICCADA_TEST_MINIMIZE_ALL", 0) == 0) else {
-        case.run(&["minimize", "--no-matrix", "--out", out.to_str().unwrap()]).exits(0);
+        case.run(&["minimize", "--no-matrix", "--out", folder.path().join(out).to_str().unwrap()]).exits(0);
         return;
     };
     let lab = Lab { fast: &FastPath::new(toolkit(&case.toolkit)), matrix: &[], runner: &Runner::default(), jobs: 1 };
@@ -70,7 +86,7 @@ fn write_report(case: &Case, out: &std::path::Path) {
     let reduced = compile::Case { sources: vec![Source::new("repro.cu", text)], recipe };
     let confirmed = lab.confirm(&reduced).unwrap().unwrap();
     let analysis = Analysis { is_minimized: true, ..lab.describe(reduced, &confirmed, Validity::Valid).unwrap() };
-    ciccada::report::write(&Entry { finding: Finding::of(&analysis), analysis }, out).unwrap();
+    write_analysis(analysis, folder, out);
 }
 
 #[test]
@@ -79,7 +95,7 @@ fn the_cases_give_one_finding_for_each_bug() {
     for entry in std::fs::read_dir(repository().join("tests/cases/identity")).unwrap() {
         let name = entry.unwrap().file_name().into_string().unwrap();
         let case = Case::named(&format!("identity/{name}"));
-        write_report(&case, &folder.path().join("reports").join(&name));
+        write_report(&case, &folder, &format!("reports/{name}"));
         bugs.entry(case.bug.unwrap()).or_default().push(name);
     }
     folder.run("import reports").exits(0);
@@ -109,16 +125,18 @@ fn a_campaign_finds_a_second_c7907_while_the_first_is_known() {
     let folder = Folder::with(&[]);
     let first = import_minimized(&folder, PENDING_COUNT, "--no-matrix");
     write_grammar(&folder, &[&format!("add.u64 d, d, 8; {PENDING_COUNT}")], "-lineinfo");
-    let run = || folder.run(&format!("{PTX_CAMPAIGN} --time 1s --fail-on-new")).exits(0);
-    eventually("hits of the known bug", || Some(run()).filter(|_| folder.shown(&first)["hits"] != 1));
+    fuzz_until_hit(&folder, &first, "");
+    folder.run("import state/reports --state copy").exits(0);
+    assert_eq!(folder.findings("--state copy"), folder.findings(""), "the reports have the latest hits");
 
     // The second bug comes only in programs that also have what the first one needs.
     write_grammar(&folder, &[&format!("{ASYNC_STORE} {PENDING_COUNT}")], "-G");
     let campaign = folder.start(&mut folder.command(PTX_CAMPAIGN), "log");
     let is_second = |finding: &Value| id_of(finding) != first && finding["tokens"].is_u64();
     let second = eventually("a second bug", || folder.findings("").into_iter().find(is_second));
-    eventually("more hits of it", || (folder.shown(id_of(&second))["hits"] != second["hits"]).then_some(()));
     assert_eq!(campaign.end_with(Signal::SIGINT), Some(0));
+    write_grammar(&folder, &[ASYNC_STORE], "-G");
+    fuzz_until_hit(&folder, id_of(&second), "");
     assert_eq!((folder.findings("").len(), second["signature"].as_str()), (2, Some(&*first)));
     folder.run(&format!("show {}", id_of(&second))).exits(0).says("st.async").says("C7907");
     folder.run(&format!("show {first}")).exits(0).says("pending_count").says("is another bug with the same signature");
@@ -130,9 +148,7 @@ fn a_known_bug_stays_one_finding_on_the_next_nightly_build() {
     let [yesterday, today] = [nightly(&folder, 1, "13.0"), nightly(&folder, 2, "13.5")];
     let id = import_minimized(&folder, LOCAL_ATOMIC, &format!("--no-matrix --toolkit {yesterday}"));
     write_grammar(&folder, &[LOCAL_ATOMIC], "-lineinfo");
-    let run = || folder.run(&format!("{PTX_CAMPAIGN} --time 1s --fail-on-new --toolkit {today}")).exits(0);
-    let ran = eventually("hits", || Some(run()).filter(|_| folder.shown(&id)["hits"] != 1));
-    assert!(!ran.stderr.contains("new finding"), "{}", ran.stderr);
+    fuzz_until_hit(&folder, &id, &format!("--toolkit {today}"));
     let [finding] = &folder.findings("")[..] else { panic!("not one finding") };
     assert_eq!((id_of(finding), history(finding)), (&*id, vec!["seen", "seen"]));
     let checked = folder.run(&format!("check --json --toolkit {today} -- nvcc -cubin -arch=sm_100 a.ptx")).json();
@@ -249,10 +265,8 @@ fn two_assertions_whose_cases_are_two_tokens_apart_stay_two_findings() {
     other.case.sources[0].text.insert_str(0, "int;");
     let symptom = "assertion failed in copy_expr_tree (il.c)";
     other.failure = compile::Failure::new(one.failure.stage, one.failure.kind, symptom, Vec::new());
-    for analysis in [one, other] {
-        let entry = Entry { finding: Finding::of(&analysis), analysis };
-        ciccada::report::write(&entry, &folder.path().join("two").join(&entry.finding.id)).unwrap();
-    }
+    write_analysis(one, &folder, "two/one");
+    write_analysis(other, &folder, "two/other");
     folder.run("import two --state new").exits(0).says("2 of them new");
 }
 

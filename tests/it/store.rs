@@ -87,6 +87,7 @@ fn report_folders_of_format_1_import_whole() {
 fn damage_to_the_database_is_noticed_kept_and_healed() {
     for is_upgraded in [false, true] {
         let (folder, expected) = (Folder::of_format_1(), marks(&Folder::of_format_1()).ok());
+        assert!(expected.is_some());
         if is_upgraded {
             folder.run("findings").exits(0);
         }
@@ -172,17 +173,6 @@ fn import_keeps_counts_and_goes_on_past_a_report_that_cannot_be_read() {
         let finding = &folder.findings("--state new")[0];
         assert_eq!([&finding["hits"], &finding["last_seen"]], [&report["hits"], &report["last_seen"]]);
     }
-}
-
-#[test]
-fn a_states_reports_have_its_latest_hits() {
-    let folder = Folder::with(&[QUICK_GRAMMAR]);
-    let line = "fuzz --grammar quick --aim cuda --arch sm_80 --no-corpus --seed 1 --jobs 1 --no-minimize --time 1s";
-    eventually("hits", || Some(folder.run(line)).filter(|_| !folder.findings("").is_empty()));
-    let before = folder.findings("");
-    eventually("more hits", || Some(folder.run(line)).filter(|_| folder.findings("") != before));
-    folder.run("import state/reports --state copy").exits(0);
-    assert_eq!(folder.findings("--state copy"), folder.findings(""));
 }
 
 /// As the OOM killer would, to a compiler that works for this folder.

@@ -7,7 +7,8 @@ use super::{Coordinator, Live, SAVE_INTERVAL};
 use crate::campaign::{BatchResult, JobResult, Priority, learning};
 use crate::compile::Kind;
 use crate::store::*;
-use crate::triage::Analysis;
+use crate::toolkit::BuildId;
+use crate::triage::{Analysis, Replayed};
 
 impl Coordinator {
     /// Does nothing for a ticket that is already closed. New findings are on disk before they are announced.
@@ -25,7 +26,9 @@ impl Coordinator {
                 Priority::Submission if changes.get(&WAITING, id)?.is_some() => {
                     self.end_submission(changes, id, result)?
                 }
-                Priority::Replay if let Some((id, _)) = live.replays.get(ticket) => end_replay(changes, id, result)?,
+                Priority::Replay if let Some((id, build)) = live.replays.get(ticket) => {
+                    end_replay(changes, id, *build, result)?
+                }
                 Priority::Minimize if changes.get(&QUEUE, id)?.is_some() => self.end_reduction(changes, id, result)?,
                 Priority::Fuzz if changes.get(&OPEN_BATCHES, ticket)?.is_some() => {
                     changes.remove(&OPEN_BATCHES, ticket);
@@ -67,7 +70,7 @@ impl Coordinator {
         changes.remove(&WAITING, id);
         let JobResult::Submission { outcome, others } = result else {
             tracing::warn!("submission {id} is set aside: {}", result.reason());
-            self.store.save_outcome(id, &SubmissionOutcome::NoReport(result.reason().into()))?;
+            self.store.save_outcome(id, &SubmissionOutcome::NoReport(result.reason()))?;
             return Ok(Vec::new());
         };
         self.store.save_outcome(id, outcome)?;
@@ -80,7 +83,11 @@ impl Coordinator {
 
     fn end_reduction(&self, changes: &mut Transaction, id: &str, result: &JobResult) -> Result<Vec<Finding>> {
         let JobResult::Minimized { analysis, others } = result else {
-            let sequel = match changes.fail_reduction(id)? {
+            let is_retried = !matches!(result, JobResult::SetAside) && changes.fail_reduction(id)?;
+            if !is_retried {
+                changes.remove(&QUEUE, id);
+            }
+            let sequel = match is_retried {
                 true => "it will be tried again".into(),
                 false => format!("it is set aside until `ciccada requeue {id}`, or until another input shows it"),
             };
@@ -151,8 +158,10 @@ impl Coordinator {
     }
 }
 
-fn end_replay(changes: &mut Transaction, id: &str, result: &JobResult) -> Result<Vec<Finding>> {
+fn end_replay(changes: &mut Transaction, id: &str, build: BuildId, result: &JobResult) -> Result<Vec<Finding>> {
     match result {
+        // So that the next start does not try it again.
+        JobResult::SetAside => drop(changes.note_replay(id, &Replayed::unsupported(build))?),
         JobResult::Replayed(replayed) => drop(changes.note_replay(id, replayed)?),
         _ => tracing::warn!("finding {id} could not be replayed: {}", result.reason()),
     }

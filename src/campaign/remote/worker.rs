@@ -148,7 +148,7 @@ impl Slot<'_> {
         let (ticket, deliveries) = (job.ticket(), message.info().map_or(1, |info| info.delivered));
         let done = async {
             match deliveries > SUSPICIOUS_STARTS.into() && self.is_deadly(&ticket).await? {
-                true => Ok((JobResult::set_aside(), 0.0)),
+                true => Ok((JobResult::SetAside, 0.0)),
                 false => self.execute(job).await,
             }
         };

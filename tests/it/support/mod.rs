@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use ciccada::toolkit::Toolkit;
@@ -69,12 +70,9 @@ impl Case {
 
 /// With 13.5 as the toolkit found, and none of the developer's own settings.
 pub fn ciccada(folder: &Path, words: &[impl AsRef<OsStr>]) -> Command {
+    static CUDA_HOME: LazyLock<PathBuf> = LazyLock::new(|| toolkit("13.5").root());
     let mut command = Command::new(BINARY);
-    command
-        .current_dir(folder)
-        .args(words)
-        .env("CUDA_HOME", toolkit("13.5").root())
-        .env("CICCADA_STATE", folder.join("state"));
+    command.current_dir(folder).args(words).env("CUDA_HOME", &*CUDA_HOME).env("CICCADA_STATE", folder.join("state"));
     command.env_remove("CICCADA_TOKEN").env_remove("CICCADA_NATS").env_remove("CICCADA_SERVER");
     command
 }
