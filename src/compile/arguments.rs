@@ -87,7 +87,7 @@ const VALUED: &[(&str, &str)] = &[
     ("-optf", "options-file"),
 ];
 /// Switches whose long name is not their short one with another dash.
-const SWITCHES: [(&str, &str); 20] = [
+const SWITCHES: &[(&str, &str)] = &[
     ("-c", "compile"),
     ("-dc", "device-c"),
     ("-dw", "device-w"),
@@ -107,8 +107,12 @@ const SWITCHES: [(&str, &str); 20] = [
     ("-clean", "clean-targets"),
     ("-w", "disable-warnings"),
     ("-res-usage", "resource-usage"),
-    ("-extended-lambda", "expt-extended-lambda"),
+    ("-ewp", "extensible-whole-program"),
+    ("-noeh", "no-exceptions"),
 ];
+/// Further spellings, each with the option's short name.
+const ALIASES: [(&str, &str); 2] =
+    [("-expt-extended-lambda", "-extended-lambda"), ("--expt-extended-lambda", "-extended-lambda")];
 /// Their value may follow the name directly, as in `-Iinclude`.
 const JOINED: [&str; 9] = ["-isystem", "-I", "-D", "-U", "-L", "-l", "-O", "-m", "-t"];
 /// They say where nvcc stops. Without one it links.
@@ -263,21 +267,29 @@ fn words_in(target: &str) -> impl Iterator<Item = &str> {
     target.split([',', '=', '[', ']', '"', '\\'])
 }
 
+/// nvcc takes a short name after exactly one dash, and a long name after exactly two. Any other spelling
+/// is an unknown option to it, which it may pass to the host compiler, so it must not get a known name here.
 fn split_option(word: &str) -> (String, Option<&str>) {
     let (name, value) = word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value)));
-    let bare = name.trim_start_matches('-');
-    if let Some((short, _)) = VALUED.iter().chain(&SWITCHES).find(|(short, long)| *short == name || *long == bare) {
+    let name = ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, short)| short);
+    let long_name = name.strip_prefix("--");
+    let known = || VALUED.iter().chain(SWITCHES);
+    if let Some((short, _)) = known().find(|(short, long)| *short == name || Some(*long) == long_name) {
         return ((*short).into(), value);
     }
-    let is_own_word =
-        name.starts_with("--") || ["-lib", "-link", "-lto", "-ltoir"].contains(&name) || name.starts_with("-tile");
+    if long_name.is_some() {
+        // The long name of every other switch is its short one with another dash.
+        let is_short_name = known().any(|(short, _)| *short == &name[1..]);
+        return (if is_short_name || name.starts_with("---") { name } else { &name[1..] }.into(), value);
+    }
+    let is_own_word = ["-lib", "-link", "-lto", "-ltoir"].contains(&name) || name.starts_with("-tile");
     let takes =
         |short: &str, rest: &str| !matches!(short, "-m" | "-t") || rest.starts_with(|c: char| c.is_ascii_digit());
     let joined =
         JOINED.iter().find_map(|short| Some((*short, word.strip_prefix(short).filter(|rest| takes(short, rest))?)));
     match joined.filter(|_| !is_own_word) {
         Some((short, rest)) => (short.into(), Some(rest)),
-        None => (format!("-{bare}"), value),
+        None => (name.into(), value),
     }
 }
 
@@ -307,6 +319,15 @@ mod tests {
         assert_eq!(arguments.sources().collect::<Vec<_>>(), ["a.cpp"]);
         assert_eq!(arguments.architectures(), ["sm_80".parse().unwrap()]);
         assert_eq!(arguments.words().join(" "), line);
+    }
+
+    #[test]
+    fn a_spelling_that_nvcc_does_not_know_gets_no_known_name() {
+        for word in ["-device-c", "-compile", "--c", "--dc", "---compile", "---cubin", "--arch=sm_80", "-output-file=a"]
+        {
+            let argument = &Arguments::parse([word]).0[0];
+            assert_eq!(Some(argument.name.as_str()), word.split('=').next());
+        }
     }
 
     #[test]

@@ -5,11 +5,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use landlock::{
-    ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr, path_beneath_rules,
+    ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr, Scope,
+    make_bitflags, path_beneath_rules,
 };
 
 use crate::toolkit::Toolkit;
 
+/// That of Linux 7.2. An older kernel enforces the rights that it knows.
+const NEWEST_ABI: ABI = ABI::V10;
 /// Compilers, their libraries and their headers. `/usr/local` and `/usr/share` hold a site's own files.
 const SYSTEM: [&str; 11] = [
     "/usr/bin",
@@ -50,20 +53,23 @@ impl Confinement {
         let required = Ruleset::default()
             .set_compatibility(CompatLevel::HardRequirement)
             .handle_access(AccessFs::from_all(ABI::V1));
+        // No rule grants a port or a scope, so all of those are denied wherever the kernel can do so.
         let ruleset = required
             .context(UNAVAILABLE)?
             .set_compatibility(CompatLevel::BestEffort)
-            .handle_access(AccessFs::from_all(ABI::V3))?;
-        // Without links and devices, ciccada can trust that a file in the folder is in the folder.
-        let writing = AccessFs::from_all(ABI::V3)
-            & !(AccessFs::MakeSym | AccessFs::MakeBlock | AccessFs::MakeChar | AccessFs::Execute);
+            .handle_access(AccessFs::from_all(NEWEST_ABI))?
+            .handle_access(AccessNet::from_all(NEWEST_ABI))?
+            .scope(Scope::from_all(NEWEST_ABI))?;
+        // Nothing in the job's folders can be executed. Without links, devices and pipes, ciccada can trust
+        // that a file there is an ordinary file of that folder.
+        let reading = make_bitflags!(AccessFs::{ReadFile | ReadDir});
+        let writing =
+            make_bitflags!(AccessFs::{WriteFile | Truncate | MakeReg | MakeDir | RemoveFile | RemoveDir | Refer});
         let ruleset = ruleset
             .create()?
-            .add_rules(path_beneath_rules(
-                self.readable.iter().map(PathBuf::as_path).chain([cwd]),
-                AccessFs::from_read(ABI::V3),
-            ))?
-            .add_rules(path_beneath_rules([writable, Path::new("/dev/null")], writing))?;
+            .add_rules(path_beneath_rules(&self.readable, reading | AccessFs::Execute))?
+            .add_rules(path_beneath_rules([cwd], reading))?
+            .add_rules(path_beneath_rules([writable, Path::new("/dev/null")], reading | writing))?;
         Option::from(ruleset).context(UNAVAILABLE)
     }
 }

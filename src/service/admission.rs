@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
@@ -18,7 +18,8 @@ const MAX_FILES: usize = 4_000;
 const MAX_ARGUMENTS: usize = 2_000;
 const MAX_PATH_BYTES: usize = 255;
 
-const SWITCHES: [&str; 29] = [
+/// By their short names.
+const SWITCHES: &[&str] = &[
     "-c",
     "-dc",
     "-dw",
@@ -41,14 +42,13 @@ const SWITCHES: [&str; 29] = [
     "-Wno-deprecated-gpu-targets",
     "-Wno-deprecated-declarations",
     "-Wreorder",
-    "-Wall",
-    "-Wextra",
-    "-fPIC",
     "-ewp",
     "-keep-device-functions",
-    "-no-exceptions",
+    "-noeh",
     "-allow-unsupported-compiler",
 ];
+/// The host compiler's, which nvcc passes on under `-forward-unknown-to-host-compiler`.
+const HOST_SWITCHES: [&str; 3] = ["-Wall", "-Wextra", "-fPIC"];
 /// Options whose value is a plain word, number or list of them.
 const PLAIN_VALUES: [&str; 22] = [
     "-arch",
@@ -102,6 +102,10 @@ impl Upload {
         ensure!(self.files.len() <= MAX_FILES, "there are more than {MAX_FILES} files");
         ensure!(self.args.len() <= MAX_ARGUMENTS, "there are more than {MAX_ARGUMENTS} arguments");
         self.files.iter().try_for_each(|file| check_path(&file.name))?;
+        // Every program, library and precompiled header holds NUL bytes, so no tool can be made to load one.
+        if let Some(binary) = self.files.iter().find(|file| file.text.contains('\0')) {
+            bail!("{} holds a NUL byte; a submission may only hold text", binary.name);
+        }
         ensure!(self.files.iter().map(|file| &file.name).all_unique(), "two files have the same name");
         let arguments = Arguments::parse(self.args).without_options(&["-o"]);
         for argument in &arguments.0 {
@@ -151,7 +155,9 @@ fn check(argument: &Argument) -> Result<()> {
             ensure!(PLAIN.is_match(value), "its value is not a plain word or number")
         }
         None => {
-            ensure!(PATHS.contains(&name) || SWITCHES.contains(&name) && value.is_empty(), "it is not known to be safe")
+            let is_switch = SWITCHES.contains(&name) && !argument.words[0].contains('=');
+            let is_host_switch = HOST_SWITCHES.contains(&argument.words[0].as_str());
+            ensure!(is_switch || is_host_switch || PATHS.contains(&name), "it is not known to be safe")
         }
     }
     Ok(())
@@ -214,9 +220,24 @@ mod tests {
             "-arch=sm_80;id",
             "--keep-dir=/tmp",
             "-G=x",
+            "-c=",
+            "-device-c",
+            "--c",
+            "---cubin",
+            "-no-exceptions",
+            "--fPIC",
+            "-compiler-options=-O2",
+            "-output-file=x",
         ] {
             assert!(admit("a.cu", &[option]).is_err(), "{option}");
         }
+    }
+
+    #[test]
+    fn a_file_that_could_be_loaded_is_refused() {
+        let files = vec![Source::new("a.cu", ""), Source::new("libc.so.6", "\x7fELF\x02\x01\x01\0")];
+        let refusal = Upload { files, args: vec!["a.cu".into()], toolkit: None }.admit().unwrap_err();
+        assert!(refusal.to_string().starts_with("libc.so.6 holds a NUL byte"));
     }
 
     #[test]

@@ -3,6 +3,7 @@
 mod admission;
 mod api;
 mod client;
+mod connections;
 mod pages;
 mod plot;
 mod token;
@@ -53,7 +54,7 @@ pub async fn serve(listener: TcpListener, coordinator: Arc<Coordinator>, stop: S
     let router: Router = guarded.merge(open).layer(from_fn(add_protective_headers)).with_state(service);
     // Requests under way are dropped: whatever was acknowledged is on disk.
     tokio::select! {
-        ended = axum::serve(listener, router) => Ok(ended?),
+        Err(error) = connections::accept(listener, router) => Err(error),
         () = stop.requested() => Ok(()),
     }
 }

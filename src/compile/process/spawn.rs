@@ -1,7 +1,9 @@
 //! Starts a traced process without copying ciccada's address space.
 
+mod filter;
+
 use std::collections::BTreeMap;
-use std::ffi::{CString, OsString};
+use std::ffi::{CString, OsStr, OsString};
 use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
@@ -21,6 +23,8 @@ const LARGEST_FILE: u64 = 4 << 30;
 const FLAG_VARIABLES: [&str; 2] = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"];
 /// All of the environment that a confined process gets.
 const HARMLESS_VARIABLES: [&str; 2] = ["PATH", "NVCC_CCBIN"];
+/// Where programs and libraries are looked for.
+const SEARCH_PATHS: [&str; 2] = ["PATH", "LD_LIBRARY_PATH"];
 
 /// Returns with the process stopped at its first instruction.
 pub(super) fn start_traced(runner: &Runner, process: &Process, output: &Output) -> Result<Pid> {
@@ -37,7 +41,7 @@ pub(super) fn start_traced(runner: &Runner, process: &Process, output: &Output) 
         .as_ref()
         .map(|confinement| confinement.ruleset(&process.cwd, &process.folder))
         .transpose()?;
-    let mut instructions = system_call_filter(ruleset.is_some());
+    let mut instructions = filter::instructions(ruleset.is_some());
     let filter = libc::sock_fprog { len: instructions.len() as u16, filter: instructions.as_mut_ptr() };
     let nothing = File::open("/dev/null")?;
 
@@ -69,6 +73,8 @@ pub(super) fn start_traced(runner: &Runner, process: &Process, output: &Output) 
                 libc::ptrace(libc::PTRACE_TRACEME, 0, 0, 0),
             );
             if let Some(ruleset) = &ruleset {
+                // Landlock does not govern files that are already open, such as those that ciccada inherited.
+                libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC);
                 check("confine it", libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0));
             }
             let flags = libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
@@ -110,23 +116,30 @@ fn environment(runner: &Runner, process: &Process) -> Result<Vec<CString>> {
     // Messages are parsed, so they must not be translated.
     variables.insert("LC_ALL".into(), "C".into());
     variables.insert("TMPDIR".into(), process.folder.clone().into());
+    for name in SEARCH_PATHS.into_iter().filter(|_| runner.confinement.is_some()) {
+        let search_path = variables.entry(name.into()).or_default();
+        *search_path = absolute_entries(search_path)?;
+    }
     variables.into_iter().map(|(name, value)| c_string([name, value].join("=".as_ref()))).collect()
 }
 
-/// Stops the process at each write to standard error, and denies a confined one every socket.
-fn system_call_filter(deny_network: bool) -> Vec<libc::sock_filter> {
-    const NUMBER: u32 = 0;
-    const FIRST_ARGUMENT: u32 = 16;
-    let instruction = |code: u32, k: u32, jf: u8| libc::sock_filter { code: code as u16, jt: 0, jf, k };
-    let load = |offset| instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset, 0);
-    let unless_equal_skip =
-        |value: i64, count| instruction(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, value as u32, count);
-    let answer = |action| instruction(libc::BPF_RET | libc::BPF_K, action, 0);
-    let mut filter = vec![load(NUMBER)];
-    for call in [libc::SYS_socket, libc::SYS_io_uring_setup].into_iter().filter(|_| deny_network) {
-        filter.extend([unless_equal_skip(call, 1), answer(libc::SECCOMP_RET_ERRNO | libc::EACCES as u32)]);
+/// A search path without its empty and relative entries, which stand for the job's folder and so for uploaded files.
+///
+/// It is never empty: nvcc puts `FOLDER:` in front of it, and the colon would then end in an empty entry.
+fn absolute_entries(search_path: &OsStr) -> Result<OsString> {
+    const NOWHERE: &str = "/nonexistent";
+    let kept = std::env::join_paths(std::env::split_paths(search_path).filter(|entry| entry.is_absolute()))?;
+    Ok(if kept.is_empty() { NOWHERE.into() } else { kept })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_search_path_never_leads_to_the_current_folder() {
+        for (given, kept) in [("/a:", "/a"), (":/a::.:lib:/b", "/a:/b"), ("", "/nonexistent"), (".", "/nonexistent")] {
+            assert_eq!(absolute_entries(given.as_ref()).unwrap(), kept);
+        }
     }
-    filter.extend([unless_equal_skip(libc::SYS_write, 3), load(FIRST_ARGUMENT), unless_equal_skip(2, 1)]);
-    filter.extend([answer(libc::SECCOMP_RET_TRACE), answer(libc::SECCOMP_RET_ALLOW)]);
-    filter
 }

@@ -73,7 +73,11 @@ impl<'a> Service<'a> {
     }
 
     pub fn submit(&self, text: &str) -> String {
-        let (status, answer) = self.post(text, &["-c", "a.cu"]);
+        self.submit_upload(&json!({ "files": [{ "name": "a.cu", "text": text }], "args": ["-c", "a.cu"] }))
+    }
+
+    pub fn submit_upload(&self, upload: &Value) -> String {
+        let (status, answer) = self.request("/api/submissions", &self.token, Some(upload));
         assert_eq!(status, 202, "{answer}");
         serde_json::from_str::<Value>(&answer).unwrap()["id"].as_str().unwrap().to_owned()
     }
