@@ -16,7 +16,7 @@ use super::{DONE, NEGATIVE};
 use crate::compile::{FastPath, Runner, Stop};
 use crate::generate::{Grammar, Sampler, Target, stand_alone};
 use crate::minimize::parallel_map;
-use crate::report::write_files;
+use crate::report::write_under_free_name;
 use crate::syntax::Source;
 use crate::toolkit::Arch;
 use crate::triage::Lab;
@@ -140,8 +140,8 @@ fn run(file: &Path, out: &Path) -> Result<ExitCode> {
                 mismatch.stage,
                 stand_alone(&source, Some(&mismatch.expected))?
             );
-            write_files(&[Source::new(name.rsplit('/').next().unwrap_or_default(), text)], out)?;
-            say!("{name}: {} is to blame", mismatch.stage);
+            let path = write_under_free_name(&Source::new(name.rsplit('/').next().unwrap_or_default(), text), out)?;
+            say!("{}: {} is to blame", path.display(), mismatch.stage);
         }
     }
     say!("{ran} programs ran, {mismatches} with a mismatch");

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use itertools::Itertools;
 
 use super::DONE;
@@ -45,19 +45,17 @@ impl Arguments {
         };
         let entries: Vec<Entry> = ids.into_iter().map(|id| store.ask(Query::Entry(id))).try_collect()?;
         drop(store);
-        let mut files = report::export_files(&entries)?;
-        if [".tar.gz", ".tgz"].iter().any(|ending| self.out.to_string_lossy().ends_with(ending)) {
-            std::fs::write(&self.out, report::archive(&files)?)
-                .with_context(|| format!("cannot write {}", self.out.display()))?;
-        } else {
-            let is_users = |name: &str| {
-                std::fs::read_to_string(self.out.join(name)).is_ok_and(|text| !text.contains(report::INDEX_TITLE))
-            };
-            files.retain(|file| file.name.contains('/') || !is_users(&file.name));
-            std::fs::create_dir_all(&self.out).with_context(|| format!("cannot write {}", self.out.display()))?;
-            report::write_files(&files, &self.out)?;
+        let exported = report::export(entries, &self.out)?;
+        say!("{} reports are in {}", exported.reports, self.out.display());
+        for folder in &exported.private {
+            say!("an unfinished reduction may hold its owner's source, so it is apart, in {}", folder.display());
         }
-        say!("{} reports are in {}", entries.len(), self.out.display());
+        ensure!(
+            exported.refusals.is_empty(),
+            "{} reports were left as they are; move these files away to have them written:\n{}",
+            exported.refusals.len(),
+            exported.refusals.iter().sorted().join("\n")
+        );
         Ok(DONE)
     }
 }

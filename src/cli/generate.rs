@@ -1,12 +1,12 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::DONE;
 use super::terminal::say;
 use crate::generate::{Grammar, Sampler, Target, stand_alone};
-use crate::report::write_files;
+use crate::report::LooseFiles;
 use crate::syntax::Source;
 use crate::toolkit::{self, Arch};
 
@@ -60,6 +60,7 @@ impl Arguments {
             ptx_version: String::new(),
             seed: self.seed,
         };
+        let mut folder = self.out.as_deref().map(LooseFiles::open).transpose()?;
         for index in 0..self.count {
             let (setup, program) = sampler.program(index)?;
             let text = &program.case.sources[0].text;
@@ -74,8 +75,10 @@ impl Arguments {
                 format!("seed{}-{index:06}.cu", self.seed),
                 format!("{origin}\n// flags: {}\n{text}", setup.options().join(" ")),
             );
-            match &self.out {
-                Some(folder) => write_files(&[file], folder)?,
+            match &mut folder {
+                Some(folder) => folder
+                    .write(&file, &format!(", seed {}, program {index}, for CUDA ", self.seed))
+                    .with_context(|| format!("stopped after {index} programs"))?,
                 None => say!("{}", file.text),
             }
         }

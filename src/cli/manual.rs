@@ -1,11 +1,13 @@
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::CommandFactory;
 
 use super::{Cli, DONE};
+use crate::report::LooseFiles;
+use crate::syntax::Source;
 
 /// Print completions for a shell
 #[derive(clap::Args)]
@@ -35,13 +37,20 @@ pub struct Man {
 impl Man {
     pub fn run(self) -> Result<ExitCode> {
         match self.out {
-            Some(folder) => {
-                let written =
-                    std::fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(Cli::command(), &folder));
-                written.with_context(|| format!("cannot write into {}", folder.display()))?;
-            }
+            Some(folder) => write_pages(&folder)?,
             None => clap_mangen::Man::new(Cli::command()).render(&mut std::io::stdout())?,
         }
         Ok(DONE)
     }
+}
+
+fn write_pages(folder: &Path) -> Result<()> {
+    let (mut pages, generated) = (LooseFiles::open(folder)?, tempfile::tempdir()?);
+    clap_mangen::generate_to(Cli::command(), &generated)?;
+    for page in std::fs::read_dir(&generated)? {
+        let page = page?;
+        let file = Source::new(page.file_name().to_string_lossy(), std::fs::read_to_string(page.path())?);
+        pages.write(&file, ".TH ciccada")?;
+    }
+    Ok(())
 }

@@ -4,11 +4,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use super::minimize::{Output, print_result};
+use super::minimize::print_result;
 use super::options::StateOption;
 use super::terminal::{end_progress, progress, say};
 use super::{DONE, NEGATIVE};
 use crate::compile::UserCommand;
+use crate::report::{Destination, Product};
 use crate::service::{Client, DEFAULT_ADDRESS, SubmissionStatus, Upload};
 use crate::toolkit::Version;
 
@@ -42,12 +43,13 @@ pub struct Arguments {
 impl Arguments {
     pub fn run(self) -> Result<ExitCode> {
         let client = Client::new(&self.server, &self.state.folder()?)?;
-        Output::check(&self.out, [])?;
-        let id = match self.follow {
-            Some(id) => id,
-            None => {
-                let command = UserCommand::parse(&self.command, &std::env::current_dir()?)?;
-                Output::check(&self.out, command.sources())?;
+        let cwd = std::env::current_dir()?;
+        let command = self.follow.is_none().then(|| UserCommand::parse(&self.command, &cwd)).transpose()?;
+        let mut destination =
+            Destination::claim(&self.out, Product::Report, command.iter().flat_map(UserCommand::sources))?;
+        let id = match command {
+            None => self.follow.unwrap_or_default(),
+            Some(command) => {
                 let upload = Upload::gather(&command, self.toolkit)?;
                 let id = client.submit(&upload)?;
                 tracing::info!("sent {} files; `ciccada submit --follow {id}` picks it up again", upload.files.len());
@@ -72,8 +74,13 @@ impl Arguments {
                 }
                 Some(SubmissionStatus::Done { report }) => {
                     end_progress();
-                    crate::report::write(&report, &self.out)?;
-                    return print_result(&report.analysis, &self.out).map(|()| DONE);
+                    destination.begin(xxhash_rust::xxh3::xxh3_64(id.as_bytes()))?;
+                    let folder = destination.finish(&report)?;
+                    print_result(&report.analysis, &folder)?;
+                    if !report.analysis.is_minimized {
+                        say!("the service's time ran out; `ciccada minimize` has no such limit");
+                    }
+                    return Ok(DONE);
                 }
             }
             std::thread::sleep(POLL);

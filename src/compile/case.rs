@@ -12,7 +12,7 @@ pub struct Recipe {
     /// The command that runs what was built, if the failure is the program's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run: Option<Vec<String>>,
-    /// Files that the run reads. They are not reduced.
+    /// Files that the run reads.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub inputs: Vec<Source>,
     /// The one step goes to NVRTC, not to nvcc.
@@ -27,6 +27,12 @@ impl Recipe {
 
     pub fn map(&self, change: impl Fn(&Arguments) -> Arguments) -> Self {
         Self { steps: self.steps.iter().map(change).collect(), ..self.clone() }
+    }
+
+    /// The `NAME=value` words at the start of a run's command, and the rest.
+    pub fn split_assignments(run: &[String]) -> (&[String], &[String]) {
+        let is_assignment = |word: &&String| word.split_once('=').is_some_and(|(name, _)| !name.contains('/'));
+        run.split_at(run.iter().take_while(is_assignment).count())
     }
 
     /// For sources that have been merged or deleted: names only the remaining ones, and drops steps left empty.

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::classify::signal_name;
 use super::process::MAX_FRAMES;
-use super::{Compiled, Death, End, Failure, Kind, Limits, Phase, Process, Runner, Stage, Verdict, Workspace};
+use super::{Compiled, Death, End, Failure, Kind, Limits, Phase, Process, Recipe, Runner, Stage, Verdict, Workspace};
 use crate::syntax::Source;
 
 /// A reduced program easily blocks for ever.
@@ -20,10 +20,10 @@ pub(super) fn run(runner: &Runner, argv: &[String], inputs: &[Source], workspace
         workspace.write(&input.name, &input.text)?;
         std::fs::set_permissions(workspace.path().join(&input.name), PermissionsExt::from_mode(0o700))?;
     }
-    let is_assignment = |word: &&String| word.split_once('=').is_some_and(|(name, _)| !name.contains('/'));
-    let assignments: Vec<_> = argv.iter().take_while(is_assignment).filter_map(|word| word.split_once('=')).collect();
-    let mut process = Process::new(&argv[assignments.len()..], workspace.path());
-    process.env = assignments.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+    let (assignments, command) = Recipe::split_assignments(argv);
+    let mut process = Process::new(command, workspace.path());
+    let assignments = assignments.iter().filter_map(|word| word.split_once('='));
+    process.env = assignments.map(|(name, value)| (name.into(), value.into())).collect();
     let given = process.env.iter().find(|(name, _)| name == "LD_LIBRARY_PATH").map(|(_, value)| value.clone());
     let libraries = given.or_else(|| std::env::var("LD_LIBRARY_PATH").ok()).unwrap_or_default();
     process.env.push(("LD_LIBRARY_PATH".into(), format!("{}:{libraries}", workspace.path().display())));

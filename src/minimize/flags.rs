@@ -1,4 +1,7 @@
-//! Reduces the options of a case to those that matter.
+//! Reduces the commands of a case to what matters.
+
+mod outputs;
+mod run;
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -38,12 +41,26 @@ pub fn without(recipe: &Recipe, dropped: &[Argument]) -> Recipe {
     recipe.map(|step| step.without(|argument| dropped.contains(argument)))
 }
 
-/// Drops from the oracle's recipes every option that the failure does not need.
+/// Drops from the oracle's recipes all that the failure does not need, and gives the rest neutral names where it can.
 pub fn minimize(oracle: &mut CompilerOracle, sources: &[Source], jobs: usize) -> Result<()> {
-    let fails_without = |dropped: &[Argument]| {
-        let controls = oracle.controls.lock().iter().map(|control| without(control, dropped)).collect_vec();
-        Ok(oracle.test_under(&without(&oracle.recipe, dropped), &controls, sources)? == Answer::Interesting)
-    };
+    run::minimize(oracle, sources)?;
+    drop_options(oracle, sources, jobs)?;
+    outputs::rename(oracle, sources)
+}
+
+/// Whether the failure stays if the recipe and its controls are all changed in one way.
+fn keeps_failing(oracle: &CompilerOracle, sources: &[Source], change: impl Fn(&Recipe) -> Recipe) -> Result<bool> {
+    let controls = oracle.controls.lock().iter().map(&change).collect_vec();
+    Ok(oracle.test_under(&change(&oracle.recipe), &controls, sources)? == Answer::Interesting)
+}
+
+fn apply(oracle: &mut CompilerOracle, change: impl Fn(&Recipe) -> Recipe) {
+    oracle.recipe = change(&oracle.recipe);
+    oracle.controls.get_mut().iter_mut().for_each(|control| *control = change(control));
+}
+
+fn drop_options(oracle: &mut CompilerOracle, sources: &[Source], jobs: usize) -> Result<()> {
+    let fails_without = |dropped: &[Argument]| keeps_failing(oracle, sources, |recipe| without(recipe, dropped));
     let mut dropped = optional(&oracle.recipe);
     if !dropped.is_empty() && !fails_without(&dropped)? {
         let alone = parallel_map(jobs, &dropped, |flag| fails_without(std::slice::from_ref(flag)))?;
@@ -57,7 +74,6 @@ pub fn minimize(oracle: &mut CompilerOracle, sources: &[Source], jobs: usize) ->
             }
         }
     }
-    oracle.recipe = without(&oracle.recipe, &dropped);
-    oracle.controls.get_mut().iter_mut().for_each(|control| *control = without(control, &dropped));
+    apply(oracle, |recipe| without(recipe, &dropped));
     Ok(())
 }

@@ -1,32 +1,43 @@
 //! A finding as a folder that can be filed as a bug.
 
+mod checkpoint;
+mod destination;
+mod disk;
 mod export;
+mod loose;
 mod markdown;
 mod privacy;
+mod publish;
+mod review;
 mod script;
+mod tracked;
+mod untracked;
 
-use std::fs;
-use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use include_dir::{Dir, include_dir};
 use minijinja::Environment;
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+pub use destination::{Destination, Product};
 pub use export::{archive, export_files, read_report, read_reports};
+pub use loose::{LooseFiles, write_under_free_name};
 pub use markdown::View;
-pub use privacy::scrubbed;
+pub use privacy::{is_private, scrubbed};
+pub use publish::{Exported, export, write_in_state};
+pub use review::{Kept, kept_text};
 
+use self::disk::mode_of;
 use crate::compile::{Phase, nvrtc};
 use crate::store::{Entry, Finding};
 use crate::syntax::Source;
 use crate::triage::{Analysis, Cell};
 
-/// Tells an index page of an earlier export from a page of the user's.
-pub const INDEX_TITLE: &str = "<title>CUDA compiler bug reports</title>";
+/// The subfolder of a report for the other failures that its reduction met.
+const OTHER_REPORTS: &str = "other";
 
 static TEMPLATES: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates");
 
@@ -68,6 +79,7 @@ pub fn files(entry: &Entry) -> Result<Vec<Source>> {
     let analysis = privacy::scrubbed(&entry.analysis);
     let finding = Finding { tokens: Some(analysis.case.tokens()), ..entry.finding.clone() };
     let mut files = [analysis.case.sources.clone(), analysis.case.recipe.inputs.clone()].concat();
+    files.extend(is_private(&analysis).then(privacy::warning));
     files.extend(analysis.ptx.as_ref().map(|ptx| Source::new("repro.ptx", ptx)));
     files.extend(analysis.case.recipe.nvrtc.then(|| Source::new(format!("{}.cpp", nvrtc::TOOL), nvrtc::SOURCE)));
     let controls = analysis.control.iter().flat_map(|control| &control.sources);
@@ -90,6 +102,14 @@ pub fn files(entry: &Entry) -> Result<Vec<Source>> {
     Ok(files)
 }
 
+/// Whether a report may have a file of this name, whatever its case.
+fn is_reports_name(name: &str) -> bool {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^((repro|control)\d*\.(cu|c|cpp|ptx)|repro\.sh|report\.(md|json))$").expect("a valid pattern")
+    });
+    NAME.is_match(name)
+}
+
 /// A report may have come from another machine, and its names become paths.
 fn check_names(analysis: &Analysis) -> Result<()> {
     let (case, controls) = (&analysis.case, analysis.control.iter().flat_map(|control| &control.sources));
@@ -101,43 +121,4 @@ fn check_names(analysis: &Analysis) -> Result<()> {
         "the report names a file outside its folder"
     );
     Ok(())
-}
-
-/// Replaces the report in `folder`, and leaves whatever else is there.
-pub fn write(entry: &Entry, folder: &Path) -> Result<()> {
-    let outdated = export::read_report(folder).and_then(|old| files(&old)).unwrap_or_default();
-    let current = files(entry)?;
-    write_files(&current, folder)?;
-    for file in outdated.iter().filter(|old| !current.iter().any(|new| new.name == old.name)) {
-        let _ = fs::remove_file(folder.join(&file.name));
-    }
-    Ok(())
-}
-
-/// Every finding has a report in the state folder, from which a lost database can be rebuilt.
-pub fn write_in_state(entry: &Entry, state: &Path) -> Result<()> {
-    write(entry, &state.join(crate::store::REPORTS).join(entry.finding.name()))
-}
-
-/// Each file appears whole or not at all.
-pub fn write_files(files: &[Source], folder: &Path) -> Result<()> {
-    files.iter().try_for_each(|file| {
-        let path = folder.join(&file.name);
-        let parent = path.parent().unwrap_or(folder);
-        let write = || {
-            fs::create_dir_all(parent)?;
-            let staged = parent.join(".ciccada-writing");
-            let mut written = fs::File::create(&staged)?;
-            written.write_all(file.text.as_bytes())?;
-            if mode_of(file) & 0o100 != 0 {
-                written.set_permissions(PermissionsExt::from_mode(mode_of(file)))?;
-            }
-            fs::rename(staged, &path)
-        };
-        write().with_context(|| format!("cannot write {}", path.display()))
-    })
-}
-
-fn mode_of(file: &Source) -> u32 {
-    if file.name.ends_with(".sh") || file.text.starts_with("#!") { 0o755 } else { 0o644 }
 }

@@ -1,28 +1,89 @@
-//! Takes out of a report whatever tells of the machine or its user.
+//! What may go into a report, which is public, and what marks an unfinished reduction as private.
 
 use std::sync::LazyLock;
 
+use anyhow::Result;
 use itertools::Itertools;
 use regex::{Captures, Regex};
 
-use crate::compile::{Argument, Arguments, Recipe};
-use crate::triage::Analysis;
+use crate::compile::{Argument, Arguments, Failure, Recipe};
+use crate::store::Entry;
+use crate::syntax::Source;
+use crate::triage::{Analysis, Control, Trial, Validity};
 
 const OUTPUT_LINES: usize = 30;
 const OUTPUT_COLUMNS: usize = 300;
 
+const WARNING: &str = "This is an unfinished reduction, and no report. Do not share it unread.
+
+It may still hold your source, your headers, the options of your command, and your program's environment, arguments
+and input files. If `ciccada minimize` wrote it, the same command finishes it.
+";
+
+/// Whether this is a reduction of someone's own source that was cut short. The case of a campaign is generated text.
+pub fn is_private(analysis: &Analysis) -> bool {
+    let was_begun = analysis.seconds > 0.0;
+    // Until a reduction has ended, only the generator can know this much of an input.
+    let is_generated =
+        analysis.input == Validity::Valid || analysis.input == Validity::Invalid && !analysis.failure.after_errors;
+    !analysis.is_minimized && was_begun && !is_generated
+}
+
+pub(super) fn warning() -> Source {
+    Source::new("PRIVATE.txt", WARNING)
+}
+
+/// For a private folder: a warning for people, and one for git.
+pub(super) fn notices() -> Vec<Source> {
+    vec![warning(), Source::new(".gitignore", "*\n")]
+}
+
+/// The files of an unfinished reduction, named so that neither a person nor `import` takes them for a report.
+pub(super) fn draft(entry: &Entry) -> Result<Vec<Source>> {
+    let rename = |file: Source| match file.name.strip_prefix("report.") {
+        Some(extension @ ("md" | "json")) => Source::new(format!("unfinished.{extension}"), file.text),
+        _ => file,
+    };
+    let files = super::files(entry)?.into_iter().map(rename).chain(notices());
+    Ok(files.unique_by(|file| file.name.clone()).collect())
+}
+
+/// The list of what may go into a report. It names every field, so that a new one is not published unconsidered.
 pub fn scrubbed(analysis: &Analysis) -> Analysis {
-    let mut analysis = analysis.clone();
-    analysis.output = excerpt(&analysis.output, analysis.failure.marker.as_deref());
-    analysis.case.recipe = scrubbed_recipe(&analysis.case.recipe);
-    analysis.control.iter_mut().for_each(|control| control.recipe = scrubbed_recipe(&control.recipe));
-    let changes = analysis.trials.iter_mut().map(|trial| &mut trial.change);
-    for text in analysis.culprit_flags.iter_mut().chain(changes).chain([&mut analysis.host_compiler]) {
-        *text = without_folders(text);
+    let all_without_folders = |texts: &[String]| texts.iter().map(|text| without_folders(text)).collect();
+    let trial = |trial: &Trial| Trial { change: without_folders(&trial.change), outcome: trial.outcome };
+    let control =
+        |control: &Control| Control { sources: control.sources.clone(), recipe: scrubbed_recipe(&control.recipe) };
+    Analysis {
+        // The reduced case, and what the tools made of it, without the folders of this machine.
+        case: analysis.case.with_recipe(scrubbed_recipe(&analysis.case.recipe)),
+        control: analysis.control.as_ref().map(control),
+        ptx: analysis.ptx_without_folders(),
+        output: excerpt(&analysis.output, analysis.failure.marker.as_deref()),
+        failure: Failure { stack: all_without_folders(&analysis.failure.stack), ..analysis.failure.clone() },
+        culprit_flags: all_without_folders(&analysis.culprit_flags),
+        trials: analysis.trials.iter().map(trial).collect(),
+        // Versions.
+        toolkit: analysis.toolkit,
+        toolkit_build: analysis.toolkit_build.clone(),
+        host_compiler: without_folders(&analysis.host_compiler),
+        system: analysis.system.clone(),
+        // ciccada's own findings and counts.
+        input: analysis.input,
+        evidence: analysis.evidence.clone(),
+        is_host_compilers: analysis.is_host_compilers,
+        is_minimized: analysis.is_minimized,
+        original_tokens: analysis.original_tokens,
+        oracle_calls: analysis.oracle_calls,
+        seconds: analysis.seconds,
+        cpu_limit_seconds: analysis.cpu_limit_seconds,
+        memory_limit_bytes: analysis.memory_limit_bytes,
+        rate: analysis.rate,
+        matrix: analysis.matrix.clone(),
+        aliases: analysis.aliases.clone(),
+        // It quotes the user's own file, so it is for their terminal only.
+        difference: None,
     }
-    // It quotes the user's own file, so it is for their terminal only.
-    analysis.difference = None;
-    analysis
 }
 
 fn scrubbed_recipe(recipe: &Recipe) -> Recipe {

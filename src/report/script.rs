@@ -39,7 +39,14 @@ pub(super) fn commands(recipe: &Recipe, nvcc: &str) -> Result<Vec<String>> {
         }
     }
     if let Some(run) = &recipe.run {
-        lines.push(format!("{}{}", if recipe.steps.len() > 1 { "env LD_LIBRARY_PATH=. " } else { "" }, quoted(run)?));
+        // The shell would take an assignment in quotes for a command.
+        let has_assignments = !Recipe::split_assignments(run).0.is_empty();
+        let launcher = match recipe.steps.len() {
+            2.. => "env LD_LIBRARY_PATH=. ",
+            _ if has_assignments => "env ",
+            _ => "",
+        };
+        lines.push(format!("{launcher}{}", quoted(run)?));
     }
     Ok(lines)
 }

@@ -1,9 +1,12 @@
 //! For a bug of ptxas, its own input.
 
+use std::sync::LazyLock;
+
 use anyhow::Result;
+use regex::{Captures, Regex};
 
 use super::shrink::LEAST_CPU_LIMIT;
-use super::{Confirmed, Lab};
+use super::{Analysis, Confirmed, Lab};
 use crate::compile::{Case, Extent, Failure, Kind, Limits, Runner, Stage, Stop};
 use crate::minimize::{Answer, NotInteresting, Oracle, Reducer, Silent, tokens_of};
 use crate::syntax::{Language, Source};
@@ -14,7 +17,8 @@ impl Lab<'_> {
         let Confirmed { failure, compiled, .. } = confirmed;
         let ptx = compiled
             .ptx
-            .clone()
+            .as_deref()
+            .map(without_folders)
             .filter(|_| failure.stage == Stage::Ptxas && case.sources[0].language() != Language::Ptx);
         let Some(text) = ptx.as_ref().filter(|_| matches!(failure.kind, Kind::Signal | Kind::InternalError)) else {
             return Ok(ptx);
@@ -33,6 +37,26 @@ impl Lab<'_> {
     }
 }
 
+impl Analysis {
+    /// For a report, which may be written from an analysis that was stored with the folders in it.
+    pub fn ptx_without_folders(&self) -> Option<String> {
+        self.ptx.as_deref().map(without_folders)
+    }
+}
+
+/// Under `-G` or `-lineinfo`, PTX names the folders of the source and of the toolkit, which can hold the user's name.
+fn without_folders(ptx: &str) -> String {
+    static FILE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"(\.file\s+\d+\s+")[^\n]*/"#).expect("a valid pattern"));
+    // The debug information spells the compile's folder as bytes up to `.b8 0`, after its link to the line table.
+    static FOLDER_BYTES: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\.debug_line(\s*\.b8 [-1-9][-\d, ]*)+").expect("a valid pattern"));
+    static BYTE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"([ ,])-?\d+").expect("a valid pattern"));
+    // Each byte becomes an `x`. The length stays, since the sections refer to their entries by offset.
+    let masked = |folder: &Captures| BYTE.replace_all(&folder[0], "${1}120").into_owned();
+    FOLDER_BYTES.replace_all(&FILE.replace_all(ptx, "$1"), masked).into_owned()
+}
+
 struct PtxOracle<'a> {
     lab: Lab<'a>,
     options: Vec<String>,
@@ -46,5 +70,16 @@ impl Oracle for PtxOracle<'_> {
         let is_same =
             compiled.verdict.is(self.failure) && compiled.verdict.failure().is_some_and(|found| !found.after_errors);
         Ok(if is_same { Answer::Interesting } else { Answer::Boring })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn folders_go_from_file_directives_and_from_debug_sections() {
+        let ptx =
+            ".file 1 \"/home/a b/repro.cu\"\n.b8 47\n.b32 .debug_line\n.b8 47,104,-61\n.b8 97\n.b8 0\n.b8 97,98\n";
+        let expected = ".file 1 \"repro.cu\"\n.b8 47\n.b32 .debug_line\n.b8 120,120,120\n.b8 120\n.b8 0\n.b8 97,98\n";
+        assert_eq!(super::without_folders(ptx), expected);
     }
 }

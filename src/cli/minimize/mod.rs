@@ -9,7 +9,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
-pub(super) use self::output::Output;
+pub(super) use self::output::print_result;
+use self::output::reduce_resuming;
 use super::check::LimitOptions;
 use super::options::{JobsOption, toolkit_of};
 use super::terminal::{end_progress, say, warn_of_typography};
@@ -17,6 +18,7 @@ use super::{DONE, NEGATIVE};
 use crate::campaign::parse_duration;
 use crate::compile::{self, Driver, FastPath, Recipe, Runner, Stop, UserCommand, Verdict, Workspace, read_text};
 use crate::minimize::{NotInteresting, tokens_of, without_implicit_headers};
+use crate::report::{Destination, Product};
 use crate::store::{Entry, Finding};
 use crate::toolkit::{self, Toolkit};
 use crate::triage::{Analysis, Confirmed, Lab, Search, Validity, isolate_flags, isolate_source};
@@ -33,7 +35,7 @@ pub struct Arguments {
     /// Without a command: toolkits, architectures and common flags are searched for the failure
     #[arg(value_name = "FILE", required_unless_present = "command", conflicts_with = "command")]
     files: Vec<PathBuf>,
-    /// The folder for the report. Running again with the same one resumes
+    /// The folder for the report. Unfinished work is kept in DIR.private, and the same command resumes it
     #[arg(long, value_name = "DIR", default_value = "ciccada-report")]
     out: PathBuf,
     #[command(flatten)]
@@ -50,7 +52,7 @@ pub struct Arguments {
     /// Releases to install, if need be, and to add to the matrix
     #[arg(long, value_name = "T", value_delimiter = ',', conflicts_with = "no_matrix")]
     also: Vec<String>,
-    /// Report the best case reached after this long
+    /// Stop after this long, and keep the best case reached
     #[arg(long, value_parser = parse_duration)]
     time: Option<Duration>,
     /// Take FILE's command from this compile_commands.json, or from the one in this folder
@@ -78,6 +80,7 @@ struct Subject {
     recipe: Recipe,
     cwd: PathBuf,
     confirmed: Confirmed,
+    destination: Destination,
     /// Holds the source that was made from a preprocessed file.
     _workspace: Option<Workspace>,
 }
@@ -117,7 +120,8 @@ impl Arguments {
             (Some(file), None) => return self.search(file, runner),
             (None, _) => UserCommand::parse(&self.command, &cwd)?,
         };
-        Output::check(&self.out, command.sources())?;
+        let run_inputs = command.run.iter().flatten().map(|word| command.cwd.join(word));
+        let destination = self.claim_destination(command.sources().chain(run_inputs))?;
         let (toolkit, mut recipe, mut cwd) =
             (toolkit_of(&command, self.toolkit.as_deref())?, command.recipe(self.run)?, command.cwd);
         let preprocessed = recipe
@@ -138,7 +142,9 @@ impl Arguments {
         }
         let lab = Lab { fast: &FastPath::new(toolkit.clone()), matrix: &[], runner, jobs: 1 };
         match lab.reproduce(&recipe, &cwd, true)? {
-            Ok(confirmed) => return Ok(Some(Subject { toolkit, recipe, cwd, confirmed, _workspace: workspace })),
+            Ok(confirmed) => {
+                return Ok(Some(Subject { toolkit, recipe, cwd, confirmed, destination, _workspace: workspace }));
+            }
             Err(compiled) if compiled.verdict == Verdict::Rejected => {
                 let sources = recipe.steps.iter().flat_map(|step| step.sources()).map(|source| cwd.join(source));
                 print_ordinary_error(&compiled.output, sources)?
@@ -157,7 +163,7 @@ impl Arguments {
 
     fn search(&self, file: &Path, runner: &Runner) -> Result<Option<Subject>> {
         read_text(file)?;
-        Output::check(&self.out, [file.to_owned()])?;
+        let destination = self.claim_destination([file.to_owned()])?;
         let first = toolkit::find(self.toolkit.as_deref())?;
         let others = if self.toolkit.is_some() { Vec::new() } else { toolkit::installed() };
         let toolkits =
@@ -174,7 +180,14 @@ impl Arguments {
         tracing::info!("searching for a command under which {} fails", file.display());
         match Search::run(&name, &cwd, &toolkits, runner, self.jobs.count())? {
             Search::Found { toolkit, recipe, confirmed } => {
-                return Ok(Some(Subject { toolkit, recipe, cwd, confirmed: *confirmed, _workspace: workspace }));
+                return Ok(Some(Subject {
+                    toolkit,
+                    recipe,
+                    cwd,
+                    confirmed: *confirmed,
+                    destination,
+                    _workspace: workspace,
+                }));
             }
             Search::Compiles { tried } => {
                 say!("Nothing to minimize: no failure showed. Tried:\n  {}", tried.join("\n  "))
@@ -182,6 +195,10 @@ impl Arguments {
             Search::Rejected { output } => print_ordinary_error(&output, [file.to_owned()])?,
         }
         Ok(None)
+    }
+
+    fn claim_destination(&self, inputs: impl IntoIterator<Item = PathBuf>) -> Result<Destination> {
+        Destination::claim(&self.out, Product::Report, inputs.into_iter().chain(self.good.clone()))
     }
 
     fn matrix(&self, own: &Arc<FastPath>) -> Result<Vec<Arc<FastPath>>> {
@@ -204,26 +221,29 @@ impl Arguments {
         tracing::info!("CUDA {} fails: {}", subject.toolkit.version, subject.confirmed.failure.title);
         let difference = self.difference(lab, &subject)?;
         let mut prepared = lab.prepare(&subject.recipe, &subject.cwd, subject.confirmed, Validity::Unknown)?;
-        let output = Output::create(&self.out, prepared.fingerprint())?;
-        if let Some(sources) = output.earlier_progress() {
-            tracing::info!("resuming from the best case in {}", self.out.display());
-            prepared.tokens = tokens_of(&sources);
-        }
+        let (mut destination, fingerprint) = (subject.destination, prepared.fingerprint());
+        let mut original = std::mem::take(&mut prepared.tokens);
         // Ctrl-C only ends the reducing: what was reached is still confirmed and written.
         let lab = Lab { runner: &runner.with_stop(Stop::default()), ..lab };
-        let shrunk = lab.shrink(&prepared, budget, &output)?;
+        let shrunk = reduce_resuming(&mut destination, fingerprint, |earlier, checkpoints| {
+            prepared.tokens = earlier.map_or_else(|| std::mem::take(&mut original), tokens_of);
+            lab.shrink(&prepared, budget, checkpoints)
+        })?;
         end_progress();
         let analysis = Analysis { difference, ..shrunk.analysis.clone() };
-        output.finish(&Entry { finding: Finding::of(&analysis), analysis: analysis.clone() })?;
-        print_result(&analysis, &self.out)?;
+        let folder = destination.finish(&Entry { finding: Finding::of(&analysis), analysis: analysis.clone() })?;
+        print_result(&analysis, &folder)?;
+        if !analysis.is_minimized {
+            say!("it was stopped early; the same command goes on from here");
+        }
         if !budget.is_requested() {
             for analysis in
                 lab.confirm_others(&shrunk, |lab, case, confirmed| lab.shrink_briefly(&case, confirmed, budget))?
             {
                 let entry = Entry { finding: Finding::of(&analysis), analysis };
-                let folder = self.out.join("other").join(entry.finding.name());
-                crate::report::write(&entry, &folder)?;
-                say!("also met on the way: {} (in {})", entry.finding.title, folder.display());
+                let folder = destination.add_other(&entry)?;
+                say!("also met on the way: {}", entry.finding.title);
+                output::print_place(&entry.analysis, &folder)?;
             }
         }
         Ok(DONE)
@@ -255,34 +275,5 @@ fn as_source(preprocessed: &Path, driver: Driver) -> Result<Workspace> {
 fn print_ordinary_error(output: &str, sources: impl IntoIterator<Item = PathBuf>) -> Result<()> {
     say!("This is an ordinary error, not a failure of the compiler:\n{}", output.trim_end());
     warn_of_typography(sources);
-    Ok(())
-}
-
-pub(super) fn print_result(analysis: &Analysis, folder: &Path) -> Result<()> {
-    const SHORT_ENOUGH_TO_SHOW: usize = 400;
-    let tokens = analysis.case.tokens();
-    for source in analysis.case.sources.iter().filter(|_| tokens <= SHORT_ENOUGH_TO_SHOW) {
-        say!("// {}\n{}", source.name, source.text);
-    }
-    for step in &analysis.case.recipe.steps {
-        say!("nvcc {}", step.words().join(" "));
-    }
-    say!("{}", analysis.failure.title);
-    if let Some((shown, runs)) = analysis.rate {
-        say!("it comes and goes: {shown} of {runs} runs showed it");
-    }
-    if let Some(difference) = &analysis.difference {
-        say!("the least change from what works to what fails:\n{}", difference.trim_end());
-    }
-    say!(
-        "{} tokens to {tokens}, in {} tests and {:.1} s",
-        analysis.original_tokens,
-        analysis.oracle_calls,
-        analysis.seconds
-    );
-    if !analysis.is_minimized {
-        say!("it was stopped early; the same command goes on from here");
-    }
-    say!("the report is in {}", folder.display());
     Ok(())
 }

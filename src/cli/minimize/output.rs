@@ -1,103 +1,105 @@
-//! The folder that `minimize` writes to, which always holds the best case so far.
+//! What `minimize` shows and saves while it works, and what it says when it is done.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Once;
 
-use anyhow::{Result, bail, ensure};
-use serde::{Deserialize, Serialize};
+use anyhow::Result;
+use itertools::Itertools;
+use parking_lot::Mutex;
 
-use crate::cli::terminal::progress;
-use crate::minimize::{Observer, Progress};
-use crate::report;
-use crate::store::Entry;
+use crate::cli::terminal::{progress, say};
+use crate::minimize::{NotInteresting, Observer, Progress};
+use crate::report::{Destination, Kept, kept_text};
 use crate::syntax::Source;
+use crate::triage::Analysis;
 
-/// Marks the folder as ours, and lets an unfinished run go on.
-const CHECKPOINT: &str = ".ciccada-progress.json";
-
-#[derive(Serialize, Deserialize)]
-struct Checkpoint {
+/// Reduces from the best case that an earlier run on this input reached and that still fails, or else from the input.
+///
+/// `reduce` gets `None` for the input itself.
+pub fn reduce_resuming<T>(
+    destination: &mut Destination,
     fingerprint: u64,
-    sources: Vec<Source>,
+    mut reduce: impl FnMut(Option<&[Source]>, &Checkpoints) -> Result<T>,
+) -> Result<T> {
+    for earlier in destination.begin(fingerprint)? {
+        tracing::info!("resuming from the best case in {}", destination.progress_folder().display());
+        match reduce(Some(&earlier), &Checkpoints::new(destination)) {
+            Err(error) if error.is::<NotInteresting>() => tracing::info!("that case no longer fails"),
+            result => return result,
+        }
+        destination.give_up_checkpoint();
+    }
+    reduce(None, &Checkpoints::new(destination))
 }
 
-pub struct Output {
-    folder: PathBuf,
-    fingerprint: u64,
+/// Shows a reduction's progress, and saves each better case.
+pub struct Checkpoints<'a> {
+    destination: Mutex<&'a mut Destination>,
+    warning: Once,
 }
 
-impl Output {
-    /// Refuses a folder in which writing could replace one of the user's files.
-    pub fn check(folder: &Path, inputs: impl IntoIterator<Item = PathBuf>) -> Result<()> {
-        ensure!(!folder.is_file(), "{} is a file; --out takes a folder", folder.display());
-        let is_reports_name = |name: &str| ["repro", "report.", "control"].iter().any(|start| name.starts_with(start));
-        let real = folder.canonicalize().ok();
-        for input in inputs.into_iter().filter_map(|input| input.canonicalize().ok()) {
-            let is_in_the_way = input.parent() == real.as_deref()
-                && input.file_name().is_some_and(|name| is_reports_name(&name.to_string_lossy()));
-            ensure!(!is_in_the_way, "the report would replace {}; give another folder with --out", input.display());
-        }
-        let is_ours = folder.join(CHECKPOINT).exists() || report::read_report(folder).is_ok();
-        let names = std::fs::read_dir(folder)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.file_name().to_string_lossy().into_owned());
-        match names.filter(|_| !is_ours).find(|name| is_reports_name(name)) {
-            Some(name) => bail!(
-                "{} already holds {name}, which is not from ciccada; give another folder with --out",
-                folder.display()
-            ),
-            None => Ok(()),
-        }
-    }
-
-    /// `fingerprint` stands for the input, so that only a run on the same one resumes.
-    pub fn create(folder: &Path, fingerprint: u64) -> Result<Self> {
-        let output = Self { folder: folder.to_owned(), fingerprint };
-        if output.earlier_progress().is_none() {
-            output.save(&[])?;
-        }
-        Ok(output)
-    }
-
-    pub fn is_ours(folder: &Path) -> bool {
-        folder.join(CHECKPOINT).exists()
-    }
-
-    pub fn earlier_progress(&self) -> Option<Vec<Source>> {
-        let checkpoint: Checkpoint = serde_json::from_slice(&std::fs::read(self.folder.join(CHECKPOINT)).ok()?).ok()?;
-        (checkpoint.fingerprint == self.fingerprint && !checkpoint.sources.is_empty()).then_some(checkpoint.sources)
-    }
-
-    pub fn save(&self, sources: &[Source]) -> Result<()> {
-        // A file that was merged away still has the user's text in it.
-        for gone in
-            self.earlier_progress().iter().flatten().filter(|old| !sources.iter().any(|new| new.name == old.name))
-        {
-            let _ = std::fs::remove_file(self.folder.join(&gone.name));
-        }
-        let checkpoint =
-            serde_json::to_string(&Checkpoint { fingerprint: self.fingerprint, sources: sources.to_vec() })?;
-        report::write_files(&[Source::new(CHECKPOINT, checkpoint)], &self.folder)?;
-        report::write_files(sources, &self.folder)
-    }
-
-    pub fn finish(&self, entry: &Entry) -> Result<()> {
-        self.save(&entry.analysis.case.sources)?;
-        report::write(entry, &self.folder)?;
-        if entry.analysis.is_minimized {
-            std::fs::remove_file(self.folder.join(CHECKPOINT))?;
-        }
-        Ok(())
+impl<'a> Checkpoints<'a> {
+    fn new(destination: &'a mut Destination) -> Self {
+        Self { destination: Mutex::new(destination), warning: Once::new() }
     }
 }
 
-impl Observer for Output {
+impl Observer for Checkpoints<'_> {
     fn tested(&self, state: Progress) {
         progress(|| state.to_string());
     }
 
     fn improved(&self, sources: &[Source]) {
-        self.save(sources).unwrap_or_else(|error| tracing::warn!("{error:#}"));
+        if let Err(error) = self.destination.lock().save(sources) {
+            self.warning.call_once(|| tracing::warn!("the best case so far was not written: {error:#}"));
+        }
     }
+}
+
+pub fn print_result(analysis: &Analysis, folder: &Path) -> Result<()> {
+    const SHORT_ENOUGH_TO_SHOW: usize = 400;
+    let tokens = analysis.case.tokens();
+    for source in analysis.case.sources.iter().filter(|_| tokens <= SHORT_ENOUGH_TO_SHOW) {
+        say!("// {}\n{}", source.name, source.text);
+    }
+    for step in &analysis.case.recipe.steps {
+        say!("nvcc {}", step.words().join(" "));
+    }
+    if let Some(run) = &analysis.case.recipe.run {
+        say!("{}", run.join(" "));
+    }
+    say!("{}", analysis.failure.title);
+    if let Some((shown, runs)) = analysis.rate {
+        say!("it comes and goes: {shown} of {runs} runs showed it");
+    }
+    if let Some(difference) = &analysis.difference {
+        say!("the least change from what works to what fails:\n{}", difference.trim_end());
+    }
+    say!(
+        "{} tokens to {tokens}, in {} tests and {:.1} s",
+        analysis.original_tokens,
+        analysis.oracle_calls,
+        analysis.seconds
+    );
+    print_place(analysis, folder)
+}
+
+/// Says where a result is, and what the user must know before they share it.
+pub fn print_place(analysis: &Analysis, folder: &Path) -> Result<()> {
+    const MOST_ITEMS: usize = 40;
+    if !analysis.is_minimized {
+        say!("the unfinished case is in {}; it may hold your source and options, so keep it private", folder.display());
+        return Ok(());
+    }
+    let kept = kept_text(analysis);
+    if !kept.is_empty() {
+        say!("the report still holds these, which may be yours; check them before you share it:");
+    }
+    for Kept { what, items } in kept {
+        let more =
+            items.get(MOST_ITEMS..).filter(|rest| !rest.is_empty()).map(|rest| format!("and {} more", rest.len()));
+        say!("  {what}: {}", items.iter().take(MOST_ITEMS).chain(&more).join(", "));
+    }
+    say!("the report is in {}", folder.display());
+    Ok(())
 }

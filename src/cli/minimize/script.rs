@@ -8,51 +8,46 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
-use super::Output;
+use super::output::reduce_resuming;
 use crate::cli::DONE;
 use crate::cli::terminal::{end_progress, say};
 use crate::compile::{Interrupted, Runner, read_verbatim};
 use crate::minimize::{Reducer, ScriptOracle, tokens_of};
+use crate::report::{Destination, Product};
 use crate::syntax::{Source, count_tokens};
+
+struct Reduction {
+    sources: Vec<Source>,
+    is_complete: bool,
+    tests: u64,
+}
 
 pub fn run(script: &Path, files: &[PathBuf], out: &Path, runner: &Runner, jobs: usize) -> Result<ExitCode> {
     let originals: Vec<Source> =
         files.iter().map(|file| anyhow::Ok(Source::new(name_of(file)?, read_verbatim(file)?))).try_collect()?;
     ensure!(originals.iter().map(|source| &source.name).all_unique(), "two of the files have the same name");
-    for (file, source) in files.iter().zip(&originals) {
-        let target = out.join(&source.name);
-        let is_free = !target.exists() || Output::is_ours(out) && target.canonicalize()? != file.canonicalize()?;
-        ensure!(is_free, "the result would replace {}; give another folder with --out", target.display());
-    }
+    let names = originals.iter().map(|source| source.name.clone()).collect();
+    let inputs = files.iter().cloned().chain([script.to_owned()]);
+    let mut destination = Destination::claim(out, Product::Files(names), inputs)?;
     let (started, mut hasher) = (Instant::now(), xxhash_rust::xxh3::Xxh3::new());
     (&originals, read_verbatim(script)?).hash(&mut hasher);
     let oracle = ScriptOracle::new(script, &originals, runner)?;
-    let output = Output::create(out, hasher.finish())?;
-    let start = output.earlier_progress().unwrap_or_else(|| originals.clone());
-    let mut reducer = Reducer::new(tokens_of(&start), &oracle, &output, jobs)?;
-    let ended = reducer.run();
+    let reduction = reduce_resuming(&mut destination, hasher.finish(), |earlier, checkpoints| {
+        let mut reducer = Reducer::new(tokens_of(earlier.unwrap_or(&originals)), &oracle, checkpoints, jobs)?;
+        let is_complete = match reducer.run() {
+            Err(error) if error.is::<Interrupted>() => false,
+            ended => ended.map(|()| true)?,
+        };
+        Ok(Reduction { sources: reducer.sources(), is_complete, tests: reducer.oracle_calls() })
+    })?;
     end_progress();
-    let mut sources = reducer.sources();
-    output.save(&sources)?;
-    // The script still looks for the files that are no longer needed.
-    let emptied = originals
-        .iter()
-        .filter(|original| !sources.iter().any(|kept| kept.name == original.name))
-        .map(|gone| Source::new(&gone.name, ""))
-        .collect_vec();
-    crate::report::write_files(&emptied, out)?;
-    sources.extend(emptied);
-    match ended {
-        Err(error) if error.is::<Interrupted>() => say!("it was stopped early; the same command goes on from here"),
-        ended => ended?,
+    destination.save(&reduction.sources)?;
+    if !reduction.is_complete {
+        say!("it was stopped early; the same command goes on from here");
     }
-    let [before, after] =
-        [&originals, &sources].map(|sources| sources.iter().map(|source| count_tokens(&source.text)).sum::<usize>());
-    say!(
-        "{before} tokens to {after}, in {} tests and {:.1} s",
-        reducer.oracle_calls(),
-        started.elapsed().as_secs_f64()
-    );
+    let [before, after] = [&originals, destination.best_case()]
+        .map(|sources| sources.iter().map(|source| count_tokens(&source.text)).sum::<usize>());
+    say!("{before} tokens to {after}, in {} tests and {:.1} s", reduction.tests, started.elapsed().as_secs_f64());
     say!("the reduced files are in {}", out.display());
     Ok(DONE)
 }

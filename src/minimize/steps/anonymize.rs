@@ -1,27 +1,54 @@
-//! Replaces the user's identifiers and strings, since people reduce proprietary code.
+//! Replaces the user's identifiers, strings and comments, since people reduce proprietary code.
+
+mod assembly;
 
 use anyhow::Result;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::SmolStr;
 
+use self::assembly::Assembly;
 use crate::minimize::Reducer;
-use crate::syntax::{ItemKind, Language, Token, TokenKind, Tree, words};
+use crate::syntax::{ItemKind, Language, Span, Token, TokenKind, Tree, pieces};
 
 const LARGE: usize = 2_000;
 
 type Renaming = (SmolStr, SmolStr);
 
+/// Puts one token with this text in the place of a span.
+#[derive(Clone)]
+struct Rewrite {
+    span: Span,
+    text: String,
+}
+
 impl Reducer<'_> {
-    /// Tries all at once, and halves whatever group the failure or the compiler will not give up.
     pub fn anonymize(&mut self) -> Result<()> {
         if matches!(self.language, Language::Lists | Language::Text) {
             return Ok(());
         }
-        let (declared, others) = renamings(&self.tree, self.language);
-        let mut groups = vec![others, declared];
+        let removals = comment_rewrites(&self.tree, self.language, |_| " ".into());
+        self.apply_where_possible(vec![removals], rewritten, "comments")?;
+        let maskings = comment_rewrites(&self.tree, self.language, assembly::with_words_masked);
+        self.apply_where_possible(vec![maskings], rewritten, "comments")?;
+        let assembly = Assembly::of(&self.tree);
+        let (declared, others) = renamings(&self.tree, self.language, &assembly);
+        self.apply_where_possible(vec![others, declared], |tokens, group| renamed(tokens, group, &assembly), "names")
+    }
+
+    /// Tries each group at once, the last first, and halves one that the failure or the compiler will not give up.
+    fn apply_where_possible<T: Clone>(
+        &mut self,
+        mut groups: Vec<Vec<T>>,
+        apply: impl Fn(&[Token], &[T]) -> Vec<Token>,
+        pass: &str,
+    ) -> Result<()> {
+        groups.retain(|group| !group.is_empty());
+        let (start, mut accepted) = (self.tree.tokens.clone(), Vec::new());
         while let Some(mut group) = groups.pop() {
-            if !group.is_empty() && !self.attempt(renamed(&self.tree.tokens, &group), "names")? && group.len() > 1 {
+            if self.attempt(apply(&start, &[accepted.as_slice(), &group].concat()), pass)? {
+                accepted.extend(group);
+            } else if group.len() > 1 {
                 let second = group.split_off(group.len() / 2);
                 groups.extend([second, group]);
             }
@@ -30,24 +57,69 @@ impl Reducer<'_> {
     }
 }
 
-fn renamed(tokens: &[Token], group: &[Renaming]) -> Vec<Token> {
-    let new: FxHashMap<&str, &SmolStr> = group.iter().map(|(old, new)| (old.as_str(), new)).collect();
-    let rename = |token: &Token| {
-        // A name that is looked up at run time stands in a string too.
-        let quoted_name =
-            || new.get(token.text.strip_prefix('"')?.strip_suffix('"')?).map(|new| format!("\"{new}\"").into());
-        let text = new
-            .get(token.text.as_str())
-            .map(|new| (*new).clone())
-            .or_else(quoted_name)
-            .filter(|_| token.kind != TokenKind::FileStart);
+/// The lexer drops comments, but for those in the text of inline assembly and on the line of a directive.
+fn comment_rewrites(tree: &Tree, language: Language, replacement: impl Fn(&str) -> String) -> Vec<Rewrite> {
+    let in_assembly = assembly::literals(tree).filter_map(|span| {
+        let old = assembly::joined(span.clone().map(|at| tree.text(at)));
+        let new = assembly::with_comments_replaced(&old, &replacement);
+        (new != old).then(|| Rewrite { span, text: format!("\"{}\"", new.trim_matches(' ')) })
+    });
+    let directives = (0..tree.tokens.len()).filter(|&at| tree.kind(at) == Some(TokenKind::Directive));
+    let in_directives = directives.filter_map(|at| {
+        // Without its first character, the line is no directive to the lexer, and is cut into pieces.
+        let (first, rest) = tree.text(at).split_at_checked(1)?;
+        let replace = |(kind, piece): (TokenKind, &str)| match kind {
+            TokenKind::Space if piece.starts_with('/') => replacement(piece),
+            // The one string of a PTX directive is the path in `.file`.
+            TokenKind::Quoted if language == Language::Ptx => "\"repro.cu\"".to_owned(),
+            _ => piece.to_owned(),
+        };
+        let text = format!("{first}{}", pieces(rest, Language::Cpp).map(replace).join("").trim_end());
+        (text != tree.text(at)).then(|| Rewrite { span: at..at + 1, text })
+    });
+    in_assembly.chain(in_directives).collect()
+}
+
+fn rewritten(tokens: &[Token], rewrites: &[Rewrite]) -> Vec<Token> {
+    let (mut result, mut copied) = (Vec::new(), 0);
+    for Rewrite { span, text } in rewrites.iter().sorted_by_key(|rewrite| rewrite.span.start) {
+        result.extend_from_slice(&tokens[copied..span.start]);
+        result.push(Token { text: text.into(), ..tokens[span.start].clone() });
+        copied = span.end;
+    }
+    result.extend_from_slice(&tokens[copied..]);
+    result
+}
+
+fn renamed(tokens: &[Token], group: &[Renaming], assembly: &Assembly) -> Vec<Token> {
+    let new: FxHashMap<&str, &str> = group.iter().map(|(old, new)| (old.as_str(), new.as_str())).collect();
+    let rename = |(at, token): (usize, &Token)| {
+        let text = match token.kind {
+            TokenKind::FileStart => None,
+            _ if assembly.positions.contains(&at) => Some(
+                assembly::with_names_replaced(&token.text, &assembly.declared, |name| new.get(name).copied()).into(),
+            ),
+            _ => new.get(token.text.as_str()).map(|&new| new.into()).or_else(|| {
+                // A name that is looked up at run time stands in a string too.
+                new.get(token.text.strip_prefix('"')?.strip_suffix('"')?).map(|new| format!("\"{new}\"").into())
+            }),
+        };
         Token { text: text.unwrap_or_else(|| token.text.clone()), ..token.clone() }
     };
-    tokens.iter().map(rename).collect()
+    tokens.iter().enumerate().map(rename).collect()
+}
+
+/// A string literal of the same type and length that says nothing.
+fn masked_string(literal: &str) -> Option<SmolStr> {
+    let (prefix, rest) = literal.split_once('"')?;
+    let (content, suffix) = rest.rsplit_once('"').filter(|(content, _)| content.len() > 1)?;
+    let content = if prefix.ends_with('R') { content.split_once('(')?.1.rsplit_once(')')?.0 } else { content };
+    let masked = format!("{}\"{}\"{suffix}", prefix.trim_end_matches('R'), "x".repeat(content.len()));
+    (masked != literal).then(|| masked.into())
 }
 
 /// Those of names that the text declares, which are nearly sure to work, and the rest.
-fn renamings(tree: &Tree, language: Language) -> (Vec<Renaming>, Vec<Renaming>) {
+fn renamings(tree: &Tree, language: Language, assembly: &Assembly) -> (Vec<Renaming>, Vec<Renaming>) {
     let mut alphabets: FxHashMap<&str, &str> = FxHashMap::default();
     for item in &tree.items {
         let alphabet = match item.kind {
@@ -74,11 +146,13 @@ fn renamings(tree: &Tree, language: Language) -> (Vec<Renaming>, Vec<Renaming>) 
     let library = tree.tokens.iter().filter(|token| token.library && tree.tokens.len() > LARGE);
     let public: FxHashSet<&SmolStr> = library.map(|token| &token.text).collect();
     let mut taken: FxHashSet<SmolStr> = tree.tokens.iter().map(|token| token.text.clone()).collect();
+    taken.extend(assembly.words.iter().map(SmolStr::from));
     let mut counters: FxHashMap<&str, usize> = FxHashMap::default();
     let (mut declared, mut others) = (Vec::new(), Vec::new());
     for old in (0..tree.tokens.len())
         .filter(is_name)
-        .map(|at| &tree.tokens[at].text)
+        .map(|at| tree.tokens[at].text.clone())
+        .chain(assembly.declared.iter().map(SmolStr::from))
         .unique()
         .filter(|old| old.len() > 1 && !public.contains(old))
     {
@@ -95,20 +169,60 @@ fn renamings(tree: &Tree, language: Language) -> (Vec<Renaming>, Vec<Renaming>) 
             ))
         });
         let Some(new) = fresh.find(|new| taken.insert(new.clone())) else { continue };
-        (if alphabet.is_some() { &mut declared } else { &mut others }).push((old.clone(), new));
+        (if alphabet.is_some() { &mut declared } else { &mut others }).push((old, new));
     }
     // A string that could not be emptied may only need its length.
     let is_text = |&at: &usize| {
-        tree.text(at).starts_with('"')
-            && tree.text(at).len() > 3
-            && tree.text(at + 1) != "("
-            && !(1..=3).any(|back| words::is_asm(tree.text(at.wrapping_sub(back))))
+        tree.kind(at) == Some(TokenKind::Quoted) && tree.text(at + 1) != "(" && !assembly.positions.contains(&at)
     };
     let strings = (0..tree.tokens.len())
         .filter(is_text)
         .map(|at| &tree.tokens[at].text)
         .unique()
         .filter(|text| !alphabets.contains_key(text.trim_matches('"')) && !public.contains(text));
-    others.extend(strings.map(|text| (text.clone(), format!("\"{}\"", "x".repeat(text.len() - 2)).into())));
+    others.extend(strings.filter_map(|text| Some((text.clone(), masked_string(text)?))));
     (declared, others)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::minimize::{Silent, tokens_of};
+    use crate::syntax::Source;
+
+    /// Under an oracle that only wants `needed` to stay.
+    fn anonymized(name: &str, text: &str, needed: &str) -> String {
+        let oracle = |sources: &[Source]| sources[0].text.contains(needed);
+        let mut reducer = Reducer::new(tokens_of(&[Source::new(name, text)]), &oracle, &Silent, 1).unwrap();
+        reducer.anonymize().unwrap();
+        reducer.sources().remove(0).text
+    }
+
+    #[test]
+    fn no_comment_string_or_name_hides_in_assembly_or_a_directive() {
+        let text = r#"
+            #pragma unroll /* secret */ 2 // secret
+            int secret_total;
+            auto s = u8"secret"; auto r = R"(secret)";
+            void f() {
+              asm volatile(".reg .b32 secret_sum; // secret\n" "secret_loop: ld.u32 secret_sum, [secret_total];");
+              asm("exit; /* secret %3 */");
+            }"#;
+        insta::assert_snapshot!(anonymized("a.cu", text, "%3"), @r#"
+        #pragma unroll   2
+        int a;
+        auto s = u8"xxxxxx";
+        auto r = "xxxxxx";
+        void f() {
+          asm volatile(".reg .b32 b;  \nc: ld.u32 b, [a];");
+          asm("exit; /* xxxxxx %3 */");
+        }
+        "#);
+    }
+
+    #[test]
+    fn ptx_loses_its_paths() {
+        let text = ".target sm_80 // secret\n.file 1 \"/home/secret/a.cu\"\n";
+        assert_eq!(anonymized("a.ptx", text, ""), ".target sm_80\n.file 1 \"repro.cu\"\n");
+    }
 }

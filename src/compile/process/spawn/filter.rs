@@ -10,6 +10,8 @@ const FIRST_ARGUMENT: u32 = 16;
 const AUDIT_ARCH_X86_64: u32 = 0xc000_003e;
 /// x32 calls have the architecture of x86-64, and this bit in their number.
 const X32_BIT: u32 = 0x4000_0000;
+/// The number with which a tracer makes the kernel skip a call, as a snapshot does.
+const SKIPPED_CALL: u32 = u32::MAX;
 
 /// The libc crate does not name these yet.
 const SYS_SETXATTRAT: i64 = 463;
@@ -60,7 +62,7 @@ const DENIED_WHEN_CONFINED: &[i64] = &[
 pub(super) fn instructions(is_confined: bool) -> Vec<sock_filter> {
     let other_interface = answer(if is_confined { libc::SECCOMP_RET_KILL_PROCESS } else { libc::SECCOMP_RET_ALLOW });
     let mut filter = vec![load(ARCHITECTURE), jump(BPF_JEQ, AUDIT_ARCH_X86_64, 1, 0), other_interface];
-    filter.extend([load(NUMBER), jump(BPF_JSET, X32_BIT, 0, 1), other_interface]);
+    filter.extend([load(NUMBER), jump(BPF_JEQ, SKIPPED_CALL, 2, 0), jump(BPF_JSET, X32_BIT, 0, 1), other_interface]);
     for &call in DENIED_WHEN_CONFINED.iter().filter(|_| is_confined) {
         filter.extend([jump(BPF_JEQ, call as u32, 0, 1), answer(libc::SECCOMP_RET_ERRNO | libc::EACCES as u32)]);
     }
