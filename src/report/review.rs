@@ -26,17 +26,16 @@ pub fn kept_text(analysis: &Analysis) -> Vec<Kept> {
     let recipe = &case.recipe;
     let (environment, command) = Recipe::split_assignments(recipe.run.as_deref().unwrap_or_default());
     let options = recipe.steps.iter().flat_map(|step| &step.0).filter(|argument| names_something(argument));
-    let inputs = recipe.inputs.iter().filter(|input| !is_stand_in(&input.name) || !is_masked(&input.text));
     // What a compiler prints is about the case. A program and its libraries can print or be named anything.
     let is_program = failure.stage == Stage::Program;
-    let printed = output.lines().filter(|line| is_program && !is_masked(line));
+    let printed = output.lines().filter(|line| is_program && !is_masked(line) && !is_diagnostic(line));
     let functions = failure.stack.iter().filter(|_| is_program).filter_map(|frame| users_function(frame));
     let kinds = [
         ("in the source", case.sources.iter().flat_map(in_source).collect_vec()),
         ("options", options.map(Argument::to_string).collect()),
         ("the program's environment", environment.to_vec()),
         ("the program's command", command.iter().filter(|word| !is_stand_in(word)).cloned().collect()),
-        ("the program's input files", inputs.map(|input| input.name.clone()).collect()),
+        ("the program's input files", recipe.inputs.iter().map(|input| input.name.clone()).collect()),
         ("the program's output", printed.map(String::from).collect()),
         ("the stack", functions.map(String::from).collect()),
     ];
@@ -58,6 +57,11 @@ fn is_stand_in(word: &str) -> bool {
 
 fn is_neutral(name: &str) -> bool {
     is_stand_in(name) || name.starts_with("__builtin_") || PUBLIC_NAMES.contains(&name)
+}
+
+/// A compiler's warning names the case's file, and indents the source that it quotes.
+fn is_diagnostic(line: &str) -> bool {
+    ["repro", " ", "Remark: "].iter().any(|start| line.starts_with(start))
 }
 
 /// `frame` is a line of a stack, as in `function (module)`. Names with a leading underscore are the system's.
