@@ -240,6 +240,17 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_result_goes_elsewhere_if_a_file_of_the_users_is_in_its_way() {
+        let temporary = tempfile::tempdir().unwrap();
+        let read = |name| std::fs::read_to_string(temporary.path().join(name)).unwrap();
+        let mut folder = TrackedFolder::open(&temporary.path().join("results"), IfInUse::Refuse).unwrap();
+        std::fs::write(folder.path().join("input.txt"), "mine").unwrap();
+        let written = write_or_divert(&mut folder, "", vec![Source::new("input.txt", "copy")], |_| true).unwrap();
+        assert!(written.ends_with("results.1"));
+        assert_eq!([read("results/input.txt"), read("results.1/input.txt")], ["mine", "copy"]);
+    }
+
+    #[test]
     fn a_larger_case_never_replaces_a_smaller_checkpoint() {
         let temporary = tempfile::tempdir().unwrap();
         let claim = || Destination::claim(&temporary.path().join("out"), Product::Report, []).unwrap();

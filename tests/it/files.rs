@@ -27,20 +27,20 @@ fn exists(folder: &Folder, name: &str) -> bool {
 fn a_programs_input_file_stays_the_users() {
     // The file holds the number of the signal, so no reduction can do without it.
     let program = "void *fopen();\nint main() { raise(getc(fopen(\"input.txt\", \"r\"))); }";
-    let folder = Folder::with(&SCRIPTED);
-    [("main.c", program), ("input.txt", "\x08"), ("results/input.txt", "mine")]
-        .iter()
-        .for_each(|(name, text)| folder.write(name, text));
-    let minimize = |out: &str| {
+    let folder =
+        Folder::with(&[("main.c", program), ("input.txt", "\x08"), ("results/input.txt", "mine"), ("a.cu", CRASHER)]);
+    let minimize = |options: &str| {
         let command = "'nvcc -cudart none main.c -o app && ./app input.txt'";
-        folder.run(&format!("minimize --no-matrix --out {out} --run -- {command}")).exits(0)
+        folder.run(&format!("minimize --no-matrix {options} --run -- {command}")).exits(0)
     };
-    minimize(".").says("input files: input.txt");
-    folder.run("minimize --out . --test t.sh a.txt").exits(0).says("the earlier result is now in ciccada.1");
+    let first = minimize("--out .");
+    let second = folder.run("minimize --no-matrix --time 1ms --out . -- nvcc -cubin a.cu").exits(0);
     assert!(exists(&folder, "input.txt") && !exists(&folder, "repro.sh"));
+    first.says("input files: input.txt");
+    second.says("the earlier result is now in ciccada.1");
     repro_script(&folder.path().join("ciccada.1"), "13.5").exits(0);
 
-    minimize("results").says("results/input.txt is not from ciccada").says("the report is in results.1");
+    minimize("--out results --time 1ms");
     assert_eq!(folder.read("results/input.txt"), "mine");
 }
 

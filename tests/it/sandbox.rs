@@ -23,10 +23,10 @@ fn no_uploaded_file_is_taken_for_a_library_or_a_tool() {
     let decoys =
         ["libc.so.6", "libm.so.6", "glibc-hwcaps/x86-64-v2/libc.so.6", "gcc", "ptxas", "nvcc.profile", "specs"];
     let mut files = decoys.map(|name| json!({ "name": name, "text": "not a program\n".repeat(100) })).to_vec();
-    files.push(json!({ "name": "a.cu", "text": CRASHER }));
+    files.push(json!({ "name": "a.cu", "text": "int a;" }));
     let id = service.submit_upload(&json!({ "files": files, "args": ["-c", "a.cu"] }));
     let outcome = service.outcome(&id);
-    assert_eq!(outcome["report"]["finding"]["stage"], "ptxas", "{outcome}");
+    assert_eq!(outcome["reason"], "it compiles", "{outcome}");
 }
 
 #[test]
