@@ -17,7 +17,8 @@ const OUTPUT_COLUMNS: usize = 300;
 const WARNING: &str = "This is an unfinished reduction, and no report. Do not share it unread.
 
 It may still hold your source, your headers, the options of your command, and your program's environment, arguments
-and input files. If `ciccada minimize` wrote it, the same command finishes it.
+and input files. A `ciccada minimize` that was stopped goes on with the same command. To finish any other case, run
+`ciccada minimize` in this folder, with the nvcc command of its repro.sh.
 ";
 
 /// Whether this is a reduction of someone's own source that was cut short. The case of a campaign is generated text.

@@ -244,6 +244,9 @@ impl Arguments {
                 let folder = destination.add_other(&entry)?;
                 say!("also met on the way: {}", entry.finding.title);
                 output::print_place(&entry.analysis, &folder)?;
+                if !entry.analysis.is_minimized {
+                    say!("PRIVATE.txt there says how to finish it");
+                }
             }
         }
         Ok(DONE)
