@@ -11,7 +11,7 @@ use super::{DONE, NEGATIVE};
 use crate::compile::UserCommand;
 use crate::report::{Destination, Product};
 use crate::service::{Client, DEFAULT_ADDRESS, SubmissionStatus, Upload};
-use crate::toolkit::Version;
+use crate::toolkit::BuildId;
 
 const POLL: Duration = Duration::from_millis(300);
 /// For a service that is restarting.
@@ -24,9 +24,9 @@ pub struct Arguments {
     /// The service; its token goes into CICCADA_TOKEN, unless it runs here on the same state folder
     #[arg(long, value_name = "URL", env = "CICCADA_SERVER", default_value = DEFAULT_ADDRESS)]
     server: String,
-    /// Which of the service's releases [default: its first]
+    /// Which of the service's releases or builds [default: its first]
     #[arg(long, value_name = "VERSION")]
-    toolkit: Option<Version>,
+    toolkit: Option<BuildId>,
     /// The folder for the report
     #[arg(long, value_name = "DIR", default_value = "ciccada-report")]
     out: PathBuf,

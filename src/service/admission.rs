@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::compile::{Argument, Arguments, Case, Recipe};
 use crate::syntax::Source;
-use crate::toolkit::Version;
+use crate::toolkit::BuildId;
 
 pub(super) const MAX_UPLOAD_BYTES: usize = 64 << 20;
 pub(super) const MAX_WAITING: usize = 100;
@@ -94,7 +94,7 @@ pub struct Upload {
     /// What follows `nvcc`.
     pub args: Vec<String>,
     /// The service's first if none.
-    pub toolkit: Option<Version>,
+    pub toolkit: Option<BuildId>,
 }
 
 impl Upload {

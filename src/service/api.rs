@@ -125,7 +125,7 @@ async fn submit(State(service): Shared, Json(upload): Json<Upload>) -> Answer<(S
             return Err(Refusal(StatusCode::SERVICE_UNAVAILABLE, reason.clone()));
         }
         let builds = || coordinator.toolkits.iter().map(|toolkit| toolkit.build);
-        let name = upload.toolkit.map_or(coordinator.toolkits[0].build, Into::into);
+        let name = upload.toolkit.unwrap_or(coordinator.toolkits[0].build);
         let toolkit = builds().find(|build| name.covers(*build)).ok_or_else(|| {
             Refusal(StatusCode::BAD_REQUEST, format!("this service has CUDA {}, not {name}", builds().join(", ")))
         })?;

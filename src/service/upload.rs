@@ -12,7 +12,7 @@ use super::Upload;
 use super::admission::is_plain_definition;
 use crate::compile::{Argument, Arguments, UserCommand, read_text};
 use crate::syntax::Source;
-use crate::toolkit::Version;
+use crate::toolkit::BuildId;
 
 const DEFINITIONS: &str = "ciccada-definitions.h";
 /// They name things on this machine, and matter only for linking or for choosing the host compiler.
@@ -20,7 +20,7 @@ const LOCAL_OPTIONS: [&str; 6] = ["-o", "-ccbin", "-L", "-l", "-Xlinker", "-shar
 
 impl Upload {
     /// Follows `#include` lines by their text, so this machine needs no toolkit.
-    pub fn gather(command: &UserCommand, toolkit: Option<Version>) -> Result<Self> {
+    pub fn gather(command: &UserCommand, toolkit: Option<BuildId>) -> Result<Self> {
         let [step] = &command.steps[..] else { anyhow::bail!("a submission is one call of nvcc") };
         ensure!(command.run.is_none(), "a service runs no programs; use `ciccada minimize --run` here");
         let resolve = |path: &str| command.cwd.join(path).canonicalize().ok();

@@ -4,7 +4,7 @@ use anyhow::Result;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-use super::{FINDINGS, Finding, Origin, SIGNATURES, Store, TRIGGERS};
+use super::{FINDINGS, Finding, INPUT_TRIGGERS, Origin, SIGNATURES, Store, TRIGGERS};
 use crate::triage::Trigger;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -32,6 +32,7 @@ impl Store {
             trigger.is_coarse && trigger.is_reduced
                 || trigger.can_explain_other_sites() && findings.get(id).is_some_and(Finding::has_own_case)
         });
+        triggers.extend(view.under(&INPUT_TRIGGERS, "")?);
         Ok(Known { signatures: signatures.into_keys().collect(), triggers })
     }
 }

@@ -84,6 +84,10 @@ impl Transaction<'_> {
             self.remove(&QUEUE, id);
             return Ok(Some(reduced));
         }
+        let input = Analysis { case: self.inputs(id)?.swap_remove(0).case, ptx: None, ..known };
+        if let Some(form) = trigger.as_written_in(&Trigger::of(&input)) {
+            self.put(&INPUT_TRIGGERS, id, &form)?;
+        }
         self.set_analysis(id, reduced)?;
         // Such an input may have come while this reduction ran.
         if self.inputs(id)?[0].validity < reduced.input && queued.attempts < RETRY_PAUSES.len() {

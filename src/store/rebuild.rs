@@ -53,6 +53,7 @@ impl Rebuilt {
         let commit = witness.map_or(last.commit, |witness| witness.commit.max(last.commit));
         let mut rebuilt = Self { changes: Transaction::on(None, Seal { commit, ..Seal::default() }), old, findings: 0 };
         rebuilt.copy(&INPUTS)?;
+        rebuilt.copy(&INPUT_TRIGGERS)?;
         rebuilt.copy(&WAITING)?;
         rebuilt.copy(&OPEN_BATCHES)?;
         rebuilt.copy(&STARTS)?;

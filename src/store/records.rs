@@ -21,6 +21,8 @@ pub const INPUTS: Table<Vec<Input>> = Table::new("inputs");
 pub const SIGNATURES: Table<Vec<String>> = Table::new("signature");
 /// By a hash of its family and then by id, what each finding needs whose signature does not say all.
 pub const TRIGGERS: Table<Trigger> = Table::new("trigger");
+/// By id, a trigger as the input had it, where the reduced case has it in another form.
+pub const INPUT_TRIGGERS: Table<Trigger> = Table::new("input-trigger");
 /// The findings that wait to be minimized.
 pub const QUEUE: Table<Queued> = Table::new("queue");
 /// The submissions that are not finished, with their toolkits. Their ids sort by age.

@@ -73,6 +73,16 @@ impl Trigger {
         self.constructs.are_in(&hit.constructs) && self.flags.is_subset(&hit.flags)
     }
 
+    /// A reduction can make a construct that its input lacked, as when it inlines a lambda. This gives what the input
+    /// had of the reduced case, by which its like are known from then on. `None` if it had all.
+    pub fn as_written_in(&self, input: &Self) -> Option<Self> {
+        let constructs = self.constructs.shared_with(&input.constructs);
+        let is_other_form = self.is_coarse && !self.constructs.are_in(&input.constructs);
+        // The constructs of a bug of ptxas are those of the PTX, which an input's text does not show.
+        let is_comparable = !self.constructs.are_instructions() && !constructs.needed().is_empty();
+        (is_other_form && is_comparable).then(|| Self { constructs, ..self.clone() })
+    }
+
     pub fn is_same_bug(&self, other: &Self) -> bool {
         match self.signature == other.signature {
             true if !self.is_coarse => true,
@@ -267,6 +277,16 @@ mod tests {
             "cicc+0x4",
             "struct alignas(2048) A {}; __device__ A f(A a) { return a; }"
         )));
+    }
+
+    #[test]
+    fn an_input_is_known_again_although_its_reduction_made_a_new_construct() {
+        let failure = Failure::new(Stage::Host, Kind::BadOutput, "a stub", Vec::new());
+        let of = |rest: &str| reduced(&failure, &format!("template <auto> __global__ void k() {{}} {rest}"), "13.5");
+        let (known, input) = (of("void f() { k<[] {}>; }"), of("constexpr auto l = [] {}; void f() { k<l>; }"));
+        let form = known.as_written_in(&input).unwrap();
+        assert!(!known.is_in(&input) && form.is_in(&input) && !form.is_in(&of("struct A {}; void f() { k<A{}>; }")));
+        assert_eq!(known.as_written_in(&known), None);
     }
 
     #[test]

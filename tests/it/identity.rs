@@ -135,6 +135,7 @@ fn a_campaign_finds_a_second_c7907_while_the_first_is_known() {
     let is_second = |finding: &Value| id_of(finding) != first && finding["tokens"].is_u64();
     let second = eventually("a second bug", || folder.findings("").into_iter().find(is_second));
     assert_eq!(campaign.end_with(Signal::SIGINT), Some(0));
+    assert_eq!(folder.read("log").matches(&format!("new finding {}", id_of(&second))).count(), 1);
     write_grammar(&folder, &[ASYNC_STORE], "-G");
     fuzz_until_hit(&folder, id_of(&second), "");
     assert_eq!((folder.findings("").len(), second["signature"].as_str()), (2, Some(&*first)));

@@ -82,6 +82,20 @@ impl Coordinator {
     }
 
     fn end_reduction(&self, changes: &mut Transaction, id: &str, result: &JobResult) -> Result<Vec<Finding>> {
+        let was_held_back = self.is_held_back(&changes.finding(id)?);
+        let others = self.take_reduction(changes, id, result)?;
+        let own = changes.finding(id)?;
+        let is_settled = own.is_reduced() || changes.get(&QUEUE, id)?.is_none();
+        let is_news = was_held_back && is_settled && own.state == State::New;
+        Ok(is_news.then_some(own).into_iter().chain(others).collect())
+    }
+
+    /// A finding with the signature of a known bug is announced only once its reduction has shown it to be another.
+    fn is_held_back(&self, finding: &Finding) -> bool {
+        self.settings.minimize && finding.id != finding.signature && !finding.is_reduced()
+    }
+
+    fn take_reduction(&self, changes: &mut Transaction, id: &str, result: &JobResult) -> Result<Vec<Finding>> {
         let JobResult::Minimized { analysis, others } = result else {
             let is_retried = !matches!(result, JobResult::SetAside) && changes.fail_reduction(id)?;
             if !is_retried {
@@ -145,7 +159,7 @@ impl Coordinator {
             };
             let is_title_ignored = self.settings.ignore.iter().any(|words| finding.title.contains(words));
             if !is_title_ignored && !self.settings.ignore.contains(&finding.id) {
-                new.push(finding);
+                new.extend(Some(finding).filter(|finding| !self.is_held_back(finding)));
                 continue;
             }
             changes.set_state(&finding.id, State::Ignored, None)?;

@@ -167,7 +167,7 @@ impl Arguments {
         let first = toolkit::find(self.toolkit.as_deref())?;
         let others = if self.toolkit.is_some() { Vec::new() } else { toolkit::installed() };
         let toolkits =
-            [first].into_iter().chain(others.into_iter().rev()).unique_by(|toolkit| toolkit.version).collect_vec();
+            [first].into_iter().chain(others.into_iter().rev()).unique_by(|toolkit| toolkit.build).collect_vec();
         let workspace =
             is_preprocessed(file).then(|| as_source(file, Driver { toolkit: &toolkits[0], runner })).transpose()?;
         let (cwd, name) = match &workspace {
@@ -210,8 +210,8 @@ impl Arguments {
         Ok([own.clone()]
             .into_iter()
             .chain(others)
-            .unique_by(|fast| fast.toolkit.version)
-            .sorted_by_key(|fast| fast.toolkit.version)
+            .unique_by(|fast| fast.toolkit.build)
+            .sorted_by_key(|fast| fast.toolkit.build)
             .collect())
     }
 

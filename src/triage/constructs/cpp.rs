@@ -110,7 +110,7 @@ impl<'a> Scanner<'a> {
         }
         match (word, self.near(1)) {
             ("struct" | "class" | "union" | "enum", "{") => self.unusual("unnamed class"),
-            ("auto", _) if self.near(-1) == "<" => self.unusual("auto template parameter"),
+            ("auto", _) if self.near(-1) == "<" => self.note("auto template parameter", Rarity::Common),
             ("const", _) if self.declares_member() => self.unusual(NEEDS_INITIALIZER),
             _ if DEVICE_MEMORY.contains(&word) && self.declares_variable() => self.unusual("device variable"),
             _ => {}

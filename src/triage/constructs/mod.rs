@@ -44,6 +44,14 @@ impl Constructs {
         self.needed().iter().all(|name| other.unusual.contains(name) || other.common.contains(name))
     }
 
+    pub fn shared_with(&self, other: &Self) -> Self {
+        Self {
+            unusual: &self.unusual & &other.unusual,
+            rare: &self.rare & &other.rare,
+            common: &self.common & &other.common,
+        }
+    }
+
     /// A PTX instruction says far more about a failure than a keyword of C++ does, and can be taken out exactly.
     pub fn are_instructions(&self) -> bool {
         !self.unusual.is_empty() && self.unusual.iter().all(|name| name.starts_with(ptx::PREFIX))
