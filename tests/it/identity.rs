@@ -185,15 +185,18 @@ fn a_patch_number_names_one_build() {
 #[test]
 fn two_builds_of_one_version_are_two_toolkits() {
     let folder = Folder::with(&[]);
-    let [one, other] = [nightly(&folder, 1, "13.5"), nightly(&folder, 2, "13.0")];
+    let [one, other, third] = [nightly(&folder, 1, "13.5"), nvcc("13.5"), nightly(&folder, 2, "13.5")];
     let builds = [&one, &other].map(|nvcc| ciccada::toolkit::Toolkit::at(&folder.path().join(nvcc)).unwrap().build);
     let nats = Nats::start(&folder, "");
     let settings = format!("{NO_FUZZING}toolkits = ['{one}', '{other}']");
     let service = Service::start(&folder, &settings, &format!("--jobs 0 --nats {}", nats.url));
-    folder.run(&format!("worker --nats {}", nats.url)).exits(2).says("none of the coordinator's toolkits");
-    let _worker = start_worker(&folder, &format!("--toolkit {other} --nats {}", nats.url));
+    folder
+        .run(&format!("worker --toolkit {third} --nats {}", nats.url))
+        .exits(2)
+        .says("none of the coordinator's toolkits");
+    let _worker = start_worker(&folder, &format!("--nats {}", nats.url));
     let [for_one, for_other] = builds.map(|build| {
-        let files = json!([{ "name": "a.ptx", "text": module(PENDING_COUNT) }]);
+        let files = json!([{ "name": "a.ptx", "text": module("") }]);
         let upload = json!({ "files": files, "args": ["-cubin", "-arch=sm_100", "a.ptx"], "toolkit": build });
         serde_json::from_str::<Value>(&service.request("/api/submissions", &service.token, Some(&upload)).1).unwrap()
     });

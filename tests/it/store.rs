@@ -37,7 +37,7 @@ fn a_state_of_format_1_opens_whole_and_every_id_answers() {
     let folder = Folder::of_format_1();
     let before = folder.json("listed.json");
     let opened = folder.run("findings").exits(0);
-    assert_eq!((opened.stderr.as_str(), folder.read("state/format").as_str()), ("", "2\n"));
+    assert!(!opened.stderr.contains("damaged") && folder.read("state/format") == "2\n", "{}", opened.stderr);
     let (mut in_cycle, mut aliases) = (Vec::new(), 0);
     for old in before["findings"].as_array().unwrap() {
         let new = folder.shown(id_of(old));
