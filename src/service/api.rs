@@ -58,9 +58,16 @@ impl Service {
             );
         }
         Ok(match store.outcome(id).map_err(Refusal::with(StatusCode::NOT_FOUND))? {
-            SubmissionOutcome::Report(analysis) => SubmissionStatus::Done {
-                report: Box::new(Entry { finding: Finding::of(&analysis), analysis: *analysis }),
-            },
+            SubmissionOutcome::Report(analysis) => {
+                let mut finding = Finding::of(&analysis);
+                // Its signature may be the id of another bug here.
+                if analysis.is_minimized
+                    && let Some(stored) = store.view().finding_for(&analysis)?
+                {
+                    finding.id = stored.id;
+                }
+                SubmissionStatus::Done { report: Box::new(Entry { finding, analysis: *analysis }) }
+            }
             SubmissionOutcome::NoReport(reason) => SubmissionStatus::NoReport { reason },
         })
     }

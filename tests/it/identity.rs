@@ -144,6 +144,19 @@ fn a_campaign_finds_a_second_c7907_while_the_first_is_known() {
 }
 
 #[test]
+fn a_submission_gets_the_id_of_its_own_bug() {
+    let (old, folder) = (Folder::of_format_1(), Folder::with(&[]));
+    Ran::of(folder.command("import").arg(old.path().join("reports/mbarrier-pending-count"))).exits(0);
+    let service = Service::start(&folder, NO_FUZZING, "");
+    let files = json!([{ "name": "a.ptx", "text": module(ASYNC_STORE) }]);
+    let upload = json!({ "files": files, "args": ["-cubin", "-G", "-arch=sm_100", "a.ptx"] });
+    let answer = serde_json::from_str(&service.request("/api/submissions", &service.token, Some(&upload)).1).unwrap();
+    let finding = &service.outcome(id_of(&answer))["report"]["finding"];
+    folder.run(&format!("show {}", id_of(finding))).exits(0).says("st.async");
+    folder.run(&format!("show {}", finding["signature"].as_str().unwrap())).exits(0).says("pending_count");
+}
+
+#[test]
 fn a_known_bug_stays_one_finding_on_the_next_nightly_build() {
     let folder = Folder::with(&[]);
     let [yesterday, today] = [nightly(&folder, 1, "13.0"), nightly(&folder, 2, "13.5")];

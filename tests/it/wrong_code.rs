@@ -117,7 +117,7 @@ fn a_batch_that_loses_its_gpu_keeps_what_it_has_found() {
             seed: 1,
             index,
             programs: 30,
-            toolkit: "13.5".parse().unwrap(),
+            toolkit: toolkit("13.5").build,
             target: Target::DefinedOnGpu,
             arch: Lost.arch(),
             extra_flags: Vec::new(),
