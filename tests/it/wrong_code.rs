@@ -117,14 +117,14 @@ fn a_batch_that_loses_its_gpu_keeps_what_it_has_found() {
             seed: 1,
             index,
             programs: 30,
-            toolkit: "13.5".parse().unwrap(),
+            toolkit: toolkit("13.5").build,
             target: Target::DefinedOnGpu,
             arch: Lost.arch(),
             extra_flags: Vec::new(),
             options: Options::default(),
             parents: Vec::new(),
             corpus_file: None,
-            known: Vec::new(),
+            known: Default::default(),
         };
         match worker.execute(&Job::Fuzz(batch.into()), &Stop::default(), &Silent).unwrap() {
             JobResult::Fuzzed(result) => Ok((result.discoveries.len(), result.totals.programs < 30)),

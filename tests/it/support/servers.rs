@@ -73,7 +73,11 @@ impl<'a> Service<'a> {
     }
 
     pub fn submit(&self, text: &str) -> String {
-        let (status, answer) = self.post(text, &["-c", "a.cu"]);
+        self.submit_upload(&json!({ "files": [{ "name": "a.cu", "text": text }], "args": ["-c", "a.cu"] }))
+    }
+
+    pub fn submit_upload(&self, upload: &Value) -> String {
+        let (status, answer) = self.request("/api/submissions", &self.token, Some(upload));
         assert_eq!(status, 202, "{answer}");
         serde_json::from_str::<Value>(&answer).unwrap()["id"].as_str().unwrap().to_owned()
     }
@@ -164,7 +168,7 @@ impl StandIns {
     /// One more, with one slot and a connection of its own.
     pub fn add(&mut self, toolkit: &str, answer: impl Fn(&Job) -> anyhow::Result<JobResult> + Send + Sync + 'static) {
         self.count += 1;
-        let (name, toolkits) = (format!("stand-in-{}", self.count), vec![toolkit.parse().unwrap()]);
+        let (name, toolkits) = (format!("stand-in-{}", self.count), vec![super::toolkit(toolkit).build]);
         let runtime = self.runtime.as_ref().unwrap();
         let broker = runtime.block_on(Broker::connect(&self.connection)).unwrap();
         let status = WorkerStatus { name, slots: 1, toolkits, has_gpu: false };
