@@ -1,4 +1,5 @@
-//! ciccada beside C-Vise and Shrink Ray, which must be on PATH, on the cases of `tests/cases/minimize`.
+//! ciccada beside C-Vise and Shrink Ray, which must be on PATH, on cases such as `minimize/ledger`
+//! and `libraries/json` of `tests/cases`. A case's library is installed by its `setup` line.
 //!
 //! Usage: `cargo bench --bench peers -- SECONDS CASE...`
 //!
@@ -7,9 +8,10 @@
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use ciccada::compile::{Arguments, Case, FastPath, Limits, Process, Recipe, Runner, Stage, Stop, Workspace, read_text};
 use ciccada::minimize::Observer;
 use ciccada::syntax::{Layout, Source, count_tokens, print_files};
@@ -40,6 +42,7 @@ fn run_peer(lab: Lab, prepared: &Prepared, command: &str, cap: Duration) -> Resu
     let mode = match failure.stage {
         Stage::Cudafe => "-cuda",
         Stage::Cicc => "-ptx",
+        Stage::Host => "-c",
         _ => "-cubin",
     };
     let arguments = prepared.recipe.steps[0]
@@ -79,13 +82,24 @@ fn main() -> Result<()> {
         "| case | reducer | tokens | tests | seconds | same bug | ciccada is at that size after |\n| --- | --- | --- | --- | --- | --- | --- |"
     );
     for name in words {
-        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases/minimize").join(&name);
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases").join(&name);
         let case: toml::Table = read_text(&folder.join("case.toml"))?.parse()?;
+        let copy = Workspace::new()?;
+        let setup = case.get("setup").and_then(toml::Value::as_str).unwrap_or("true");
+        let script = format!("cp -r \"$1\"/. . && {setup}");
+        let status = Command::new("sh")
+            .args(["-c", &script, "sh"])
+            .arg(&folder)
+            .current_dir(copy.path())
+            .stdout(std::io::stderr())
+            .status()?;
+        ensure!(status.success(), "the library of {name} could not be installed");
+        let folder = copy.path();
         let recipe = Recipe::of(Arguments::parse(case["args"].clone().try_into::<Vec<String>>()?));
         let fast = FastPath::new(ciccada::toolkit::find(case["toolkit"].as_str())?);
         let lab = Lab { fast: &fast, matrix: &[], runner: &Runner::default(), jobs: JOBS };
-        let confirmed = lab.reproduce(&recipe, &folder, false)?.ok().context("the case does not fail")?;
-        let prepared = lab.prepare(&recipe, &folder, confirmed, Validity::Unknown)?;
+        let confirmed = lab.reproduce(&recipe, folder, false)?.ok().context("the case does not fail")?;
+        let prepared = lab.prepare(&recipe, folder, confirmed, Validity::Unknown)?;
         let timeline = Timeline(Instant::now(), Mutex::default());
         let own = lab.shrink(&prepared, &Stop::default().within(Some(cap)), &timeline)?.analysis;
         println!(

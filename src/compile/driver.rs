@@ -32,12 +32,8 @@ impl Driver<'_> {
     /// Runs in the user's folder, with every output sent elsewhere. Returns the limits that applied
     /// too: a large input is given more time and memory before it counts as a hang.
     pub fn compile_in_place(self, recipe: &Recipe, cwd: &Path) -> Result<(Compiled, Limits)> {
-        let workspace = Workspace::new()?;
-        let recipe = redirected(recipe, workspace.path());
-        let compiled = self.build(&recipe, cwd, &workspace)?;
-        let largest =
-            intermediates(workspace.path(), ".ii").iter().filter_map(|path| Some(path.metadata().ok()?.len())).max();
-        let limits = limits_for(largest.unwrap_or(0), self.runner.limits);
+        let (compiled, bytes) = self.compile_in_place_once(recipe, cwd)?;
+        let limits = limits_for(bytes, self.runner.limits);
         let may_get_through = match compiled.verdict.failure().map(|failure| failure.kind) {
             Some(Kind::Hang) => limits.cpu > self.runner.limits.cpu,
             Some(Kind::OutOfMemory) => limits.memory > self.runner.limits.memory,
@@ -50,8 +46,16 @@ impl Driver<'_> {
             "the input is large, so it gets {:.0} s of CPU time before it counts as a hang",
             limits.cpu.as_secs_f64()
         );
-        workspace.clear()?;
-        Ok((Driver { runner: &self.runner.with_limits(limits), ..self }.build(&recipe, cwd, &workspace)?, limits))
+        Ok((Driver { runner: &self.runner.with_limits(limits), ..self }.compile_in_place_once(recipe, cwd)?.0, limits))
+    }
+
+    /// With the bytes of the largest preprocessed file.
+    pub fn compile_in_place_once(self, recipe: &Recipe, cwd: &Path) -> Result<(Compiled, u64)> {
+        let workspace = Workspace::new()?;
+        let compiled = self.build(&redirected(recipe, workspace.path()), cwd, &workspace)?;
+        let sizes =
+            intermediates(workspace.path(), ".ii").into_iter().filter_map(|path| Some(path.metadata().ok()?.len()));
+        Ok((compiled, sizes.max().unwrap_or(0)))
     }
 
     fn build(self, recipe: &Recipe, cwd: &Path, workspace: &Workspace) -> Result<Compiled> {
@@ -136,8 +140,9 @@ impl Driver<'_> {
 }
 
 /// The usual limits hold for so many bytes of preprocessed text, and grow with a larger one.
-fn limits_for(bytes: u64, usual: Limits) -> Limits {
-    const BYTES_FOR_CPU: f64 = 6e6;
+pub fn limits_for(bytes: u64, usual: Limits) -> Limits {
+    /// nvcc's own headers take 1.3 MB.
+    const BYTES_FOR_CPU: f64 = (2 << 20) as f64;
     const BYTES_FOR_MEMORY: f64 = 12e6;
     let cpu = usual.cpu.mul_f64((bytes as f64 / BYTES_FOR_CPU).powi(2).clamp(1.0, 30.0));
     Limits { cpu, memory: (usual.memory as f64 * (bytes as f64 / BYTES_FOR_MEMORY).clamp(1.0, 2.0)) as u64, ..usual }

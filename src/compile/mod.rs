@@ -32,7 +32,7 @@ pub use classify::{Evidence, classify};
 pub use command::UserCommand;
 pub use confine::Confinement;
 pub use diagnostics::{Diagnostic, diagnostics};
-pub use driver::Driver;
+pub use driver::{Driver, limits_for};
 pub use fast::{Extent, FastPath};
 pub use host::{HostCheck, has_clang, host_compiler_version, run_on_host};
 pub use plan::Plan;

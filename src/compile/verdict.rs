@@ -96,6 +96,11 @@ pub struct Failure {
 }
 
 impl Failure {
+    /// Whether both reach a limit in one stage. Which limit comes first, and where the stack is sampled, vary with the input.
+    pub fn is_exhaustion_like(&self, other: &Self) -> bool {
+        self.kind.is_exhaustion() && other.kind.is_exhaustion() && self.stage == other.stage
+    }
+
     /// Offsets differ between releases and back ends, so on a reduced case the same stage failing with
     /// the same symptom counts as the same bug.
     pub fn resembles(&self, other: &Self) -> bool {

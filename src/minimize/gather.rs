@@ -31,6 +31,45 @@ pub fn gather(
                 .canonicalize()
                 .is_ok_and(|file| file.starts_with(&root) && file.extension().is_none_or(|found| found != "cu"))
     };
+    let read = |source: &str, text: &str, arguments: &Arguments, is_cuda: bool| {
+        if !needs_preprocessing(text, arguments) {
+            return Ok(lex_cpp(text));
+        }
+        let mut text = driver.preprocess(arguments, source, failure.stage, cwd)?;
+        place.iter().for_each(|place| mark_blamed_line(&mut text, &place.file, place.line));
+        let text = Preprocessed::parse(&text, is_library);
+        if arguments.has("-cubin") || !is_cuda { Ok(text.body) } else { for_both_sides(driver, arguments, text) }
+    };
+    let (tokens, recipe) = renamed(recipe, cwd, failure, read)?;
+    Ok((tokens, recipe.map(|step| separated(&step.without_options(&SPENT)))))
+}
+
+/// The same without preprocessing. The recipe finds the user's headers where they are.
+pub fn gather_as_written(recipe: &Recipe, cwd: &Path, failure: &Failure) -> Result<(Vec<Token>, Recipe)> {
+    let absolute = |path: &Path| cwd.join(path).to_string_lossy().into_owned();
+    let recipe = recipe.map(|step| {
+        let folders = step.sources().filter_map(|source| Path::new(source).parent());
+        let beside_sources = folders.map(|folder| Argument::option("-I", &absolute(folder)));
+        let moved = |argument: &Argument| match argument.name.as_str() {
+            "-I" | "-isystem" => Argument::option(&argument.name, &absolute(argument.value.as_ref())),
+            "-include" if cwd.join(&argument.value).exists() => {
+                Argument::option("-include", &absolute(argument.value.as_ref()))
+            }
+            _ => argument.clone(),
+        };
+        Arguments(beside_sources.chain(separated(step).0.iter().map(moved)).collect())
+    });
+    let (tokens, recipe) = renamed(&recipe, cwd, failure, |_, text, _, _| Ok(lex_cpp(text)))?;
+    Ok((tokens, recipe.map(|step| step.without_options(&["-x"]))))
+}
+
+/// `read` gets a C++ source's name, its text, its command, and whether it is CUDA.
+fn renamed(
+    recipe: &Recipe,
+    cwd: &Path,
+    failure: &Failure,
+    read: impl Fn(&str, &str, &Arguments, bool) -> Result<Vec<Token>>,
+) -> Result<(Vec<Token>, Recipe)> {
     let mut recipe = recipe.with_outputs_in(Path::new("")).map(|step| narrowed(step, failure, recipe));
     let mut tokens = Vec::new();
     let mut names: Vec<(String, String)> = Vec::new();
@@ -55,19 +94,10 @@ pub fn gather(
                 );
                 tokens.push(Token::new(&name, TokenKind::FileStart));
                 let text = read_text(&cwd.join(&source))?;
-                tokens.extend(match is_ptx {
-                    true => lex(&text, Language::Ptx),
-                    false if needs_preprocessing(&text, &original) => {
-                        let mut text = driver.preprocess(&original, &source, failure.stage, cwd)?;
-                        place.iter().for_each(|place| mark_blamed_line(&mut text, &place.file, place.line));
-                        let text = Preprocessed::parse(&text, is_library);
-                        if original.has("-cubin") || extension != "cu" {
-                            text.body
-                        } else {
-                            for_both_sides(driver, &original, text)?
-                        }
-                    }
-                    false => lex_cpp(&text),
+                tokens.extend(if is_ptx {
+                    lex(&text, Language::Ptx)
+                } else {
+                    read(&source, &text, &original, extension == "cu")?
                 });
                 names.push((object_of(&source), object_of(&name)));
                 *argument = Argument::input(&name);
@@ -84,7 +114,7 @@ pub fn gather(
             }
         }
     }
-    Ok((tokens, relinked(recipe.map(|step| separated(&step.without_options(&SPENT))))))
+    Ok((tokens, relinked(recipe)))
 }
 
 /// nvcc's own headers include more of the system's for the device than for the host. Text that was

@@ -17,7 +17,7 @@ mod weights;
 
 use anyhow::Result;
 
-pub use gather::{gather, without_implicit_headers};
+pub use gather::{gather, gather_as_written, without_implicit_headers};
 pub use oracle::{Answer, Oracle};
 pub use oracles::{Backend, CompilerOracle, Release, ScriptOracle};
 pub use parallel::{parallel_find, parallel_map};
@@ -37,10 +37,13 @@ impl Reducer<'_> {
     pub fn take_large_steps(&mut self) -> Result<()> {
         if self.is_cpp() {
             self.sever_libraries()?;
-            self.slice()?;
-            self.check_interesting()?;
-            if self.tokens() > SMALL {
-                self.enter_likely()?;
+            // Slicing a library takes a dozen slow tests, and a fresh start may leave nearly all of it behind.
+            if !self.enter_device_code()? {
+                self.slice()?;
+                self.check_interesting()?;
+                if self.tokens() > SMALL {
+                    self.enter_likely()?;
+                }
             }
         }
         self.check_interesting()

@@ -4,7 +4,6 @@
 //! In return it takes any text, and a million tokens in a fraction of a second.
 
 mod brackets;
-mod conditions;
 mod items;
 mod lexer;
 mod preprocessed;

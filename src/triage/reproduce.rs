@@ -55,9 +55,23 @@ impl Confirmed {
 impl Lab<'_> {
     /// Runs a user's command, once unless `patiently`. Without a failure, gives what it came to.
     pub fn reproduce(self, recipe: &Recipe, cwd: &Path, patiently: bool) -> Result<Result<Confirmed, Compiled>> {
+        self.repeat(recipe, patiently, || self.driver().compile_in_place(recipe, cwd))
+    }
+
+    /// The same, but a large input gets only the usual limits: a reduction is the quicker way to tell a hang from slowness.
+    pub fn reproduce_for_reducing(self, recipe: &Recipe, cwd: &Path) -> Result<Result<Confirmed, Compiled>> {
+        self.repeat(recipe, true, || Ok((self.driver().compile_in_place_once(recipe, cwd)?.0, self.runner.limits)))
+    }
+
+    fn repeat(
+        self,
+        recipe: &Recipe,
+        patiently: bool,
+        run: impl Fn() -> Result<(Compiled, Limits)>,
+    ) -> Result<Result<Confirmed, Compiled>> {
         let started = Instant::now();
         for attempt in 1.. {
-            let (compiled, limits) = self.driver().compile_in_place(recipe, cwd)?;
+            let (compiled, limits) = run()?;
             if compiled.verdict == Verdict::Rejected {
                 self.driver().check_health(&recipe.steps[0])?;
             }

@@ -1,54 +1,36 @@
 //! Reduces a confirmed failure with the cheapest oracle that keeps it, and confirms the result.
 
-use std::hash::{Hash, Hasher};
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use parking_lot::Mutex;
 
-use super::{Analysis, Confirmed, Lab, Validity};
-use crate::compile::{Case, Failure, Interrupted, Limits, Recipe, Stage, Stop, Workspace};
-use crate::minimize::{
-    Answer, Backend, CompilerOracle, NotInteresting, Observer, Oracle, Progress, Reducer, flags, gather, parallel_map,
-    tokens_of,
-};
-use crate::syntax::{Layout, Source, Token, print_files};
+use super::reduction::Recorder;
+use super::{Analysis, Confirmed, Lab, Prepared};
+use crate::compile::{Case, Failure, Interrupted, Kind, Limits, Stage, Stop, Verdict, limits_for};
+use crate::minimize::{Backend, NotInteresting, Observer, parallel_map};
 
 /// Shares of the limit, for a hang or a blow-up, that can stand in for the whole.
 const SHORT_LIMITS: [f64; 4] = [0.0125, 0.1, 0.35, 1.0];
 /// A candidate that takes this many times as long as the input did is given up.
 const SLOWDOWN: u32 = 4;
 pub(super) const LEAST_CPU_LIMIT: Duration = Duration::from_secs(2);
-/// For renaming, after the time for reducing is up.
-const GRACE: Duration = Duration::from_secs(10);
-/// An input with more tokens is taken to hold library text, which reducing easily makes invalid.
-const FROM_LIBRARIES: usize = 5_000;
 const RUNS_FOR_RATE: u32 = 16;
 const FLAKY_ATTEMPTS: u32 = 6;
 
-/// A failure with a case that needs nothing from the user's folders.
-pub struct Prepared {
-    pub confirmed: Confirmed,
-    pub tokens: Vec<Token>,
-    pub recipe: Recipe,
-    pub input: Validity,
-    pub original_tokens: usize,
-}
+/// The bytes of the headers that nvcc puts before a source.
+const IMPLICIT_BYTES: u64 = 1_300_000;
 
-impl Prepared {
-    /// Changes with the command and with any file that it reads.
-    pub fn fingerprint(&self) -> u64 {
-        let mut hasher = xxhash_rust::xxh3::Xxh3::new();
-        (&self.recipe, &self.confirmed.failure.id).hash(&mut hasher);
-        self.tokens.iter().for_each(|token| token.text.hash(&mut hasher));
-        hasher.finish()
-    }
+/// What looked like a hang is a large input that compiles in this time.
+#[derive(Debug)]
+pub struct OnlySlow(Duration);
 
-    fn case(&self) -> Case {
-        self.recipe.case(print_files(&self.tokens, Layout::Readable).into_iter().map(|file| file.source).collect())
+impl std::fmt::Display for OnlySlow {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "this is no hang, but a large input that compiles in {:.0} s", self.0.as_secs_f64())
     }
 }
+
+impl std::error::Error for OnlySlow {}
 
 pub struct Shrunk {
     pub analysis: Analysis,
@@ -58,50 +40,35 @@ pub struct Shrunk {
     limits: Limits,
 }
 
-/// Passes progress on, and keeps each step for a reduction that has to back up.
-struct Recorder<'a> {
-    observer: &'a dyn Observer,
-    history: Option<Mutex<Vec<Vec<Source>>>>,
-}
-
-impl Observer for Recorder<'_> {
-    fn tested(&self, progress: Progress) {
-        self.observer.tested(progress);
-    }
-
-    fn improved(&self, sources: &[Source]) {
-        self.history.iter().for_each(|history| history.lock().push(sources.to_vec()));
-        self.observer.improved(sources);
-    }
-}
-
-/// One run of the minimizer.
-struct Reduction {
-    case: Case,
-    is_complete: bool,
-    oracle_calls: u64,
-    others: Vec<Case>,
-}
-
 impl Lab<'_> {
-    pub fn prepare(self, recipe: &Recipe, cwd: &Path, confirmed: Confirmed, input: Validity) -> Result<Prepared> {
-        let (tokens, recipe) = gather(self.driver(), recipe, cwd, &confirmed.failure, &confirmed.compiled.output)?;
-        Ok(Prepared { confirmed, original_tokens: tokens.len().saturating_sub(1), tokens, recipe, input })
-    }
-
-    pub fn prepare_case(self, case: &Case, confirmed: Confirmed, input: Validity) -> Result<Prepared> {
-        let workspace = Workspace::new()?;
-        workspace.write_all(&case.sources)?;
-        self.prepare(&case.recipe, workspace.path(), confirmed, input)
-    }
-
     /// Reduces until done or until `budget` stops it. A case that is done gets its flags, control and matrix.
     pub fn shrink(self, prepared: &Prepared, budget: &Stop, observer: &dyn Observer) -> Result<Shrunk> {
-        let mut shrunk = self.shrink_only(prepared, budget, observer)?;
+        let mut shrunk = match (self.shrink_only(prepared, budget, observer), &prepared.as_written) {
+            (Err(error), Some((tokens, recipe))) if error.is::<NotInteresting>() && prepared.earlier.is_none() => {
+                tracing::info!(
+                    "the failure does not show once the source is preprocessed, so it is reduced as it was written"
+                );
+                self.shrink_as_written(
+                    &Prepared { tokens: tokens.clone(), recipe: recipe.clone(), ..prepared.clone() },
+                    budget,
+                    observer,
+                )?
+            }
+            (shrunk, _) => shrunk?,
+        };
         if shrunk.analysis.is_minimized {
             Lab { runner: &self.runner.with_limits(prepared.confirmed.limits), ..self }
                 .investigate(&mut shrunk.analysis, shrunk.limits)?;
         }
+        Ok(shrunk)
+    }
+
+    /// A result that still reads the user's headers is not finished, and not for sharing.
+    fn shrink_as_written(self, prepared: &Prepared, budget: &Stop, observer: &dyn Observer) -> Result<Shrunk> {
+        let mut shrunk = self.shrink_only(prepared, budget, observer)?;
+        let steps = &shrunk.analysis.case.recipe.steps;
+        shrunk.analysis.is_minimized &=
+            !steps.iter().any(|step| ["-I", "-isystem", "-include"].iter().any(|option| step.has(option)));
         Ok(shrunk)
     }
 
@@ -110,7 +77,7 @@ impl Lab<'_> {
         let Confirmed { failure, limits, attempts, .. } = &prepared.confirmed;
         let runner = self.runner.with_limits(*limits);
         let lab = Lab { runner: &runner, ..self };
-        let recorder = Recorder { observer, history: failure.kind.is_exhaustion().then(Mutex::default) };
+        let recorder = Recorder::new(observer);
         let patient = Backend::Driver { attempts: if failure.kind.is_exhaustion() { 1 } else { FLAKY_ATTEMPTS } };
         // A forked tool has one address layout, so a crash that depends on it needs fresh processes.
         let backends = [Backend::Fast, Backend::Driver { attempts: 1 }, patient].into_iter().skip(if *attempts > 1 {
@@ -141,7 +108,12 @@ impl Lab<'_> {
             };
             oracle_calls += reduction.oracle_calls;
             others.extend(reduction.others);
-            let (case, result) = match lab.confirm_again(&reduction.case, failure)? {
+            // Confirming a hang takes its whole limit, which a reduction that was stopped has no time for.
+            let result = match failure.kind.is_exhaustion() && !reduction.is_complete && prepared.is_private {
+                true => Err(Duration::ZERO),
+                false => lab.confirm_again(&reduction.case, failure, prepared.is_from_libraries())?,
+            };
+            let (case, result) = match result {
                 Err(_) if !reduction.is_complete => (prepared.case(), Ok((prepared.confirmed.clone(), None))),
                 result => (reduction.case, result),
             };
@@ -150,67 +122,34 @@ impl Lab<'_> {
                     let ptx = lab.ptx_of(&case, &confirmed, budget)?;
                     let mut analysis = lab.describe(case, &confirmed, prepared.input)?;
                     (analysis.is_minimized, analysis.original_tokens) =
-                        (reduction.is_complete, prepared.original_tokens);
+                        (reduction.is_complete, prepared.original_tokens());
                     (analysis.oracle_calls, analysis.seconds, analysis.rate, analysis.ptx) =
                         (oracle_calls, started.elapsed().as_secs_f64(), rate, ptx);
                     return Ok(Shrunk { analysis, others, limits: oracle_limits });
                 }
-                Err(cpu) => outlasted = cpu,
+                Err(cpu) => {
+                    if failure.kind == Kind::Hang && prepared.is_private && outlasted.is_zero() {
+                        lab.rule_out_slowness(&prepared.case(), budget)?;
+                    }
+                    outlasted = cpu;
+                }
             }
         }
         bail!(NotInteresting)
     }
 
-    fn reduce(
-        self,
-        prepared: &Prepared,
-        backend: Backend,
-        limits: Limits,
-        budget: &Stop,
-        recorder: &Recorder,
-    ) -> Result<Reduction> {
-        let (Confirmed { failure, compiled, .. }, original) = (&prepared.confirmed, prepared.case());
-        let mut oracle = CompilerOracle::new(
-            self.fast,
-            self.runner.with_limits(limits),
-            &original,
-            failure,
-            &compiled.output,
-            backend,
-        );
-        if failure.stage == Stage::Program {
-            *oracle.controls.get_mut() = self.working_recipes(&original, failure)?;
+    /// A large input is reduced as soon as it passes the usual limits. If that leads to no small case
+    /// that passes them too, the input is given the time that its size calls for.
+    fn rule_out_slowness(self, case: &Case, budget: &Stop) -> Result<()> {
+        let limits = limits_for(case.bytes() as u64 + IMPLICIT_BYTES, self.runner.limits);
+        if limits.cpu > self.runner.limits.cpu {
+            let runner = self.runner.with_limits(limits).with_stop(self.runner.stop.or(budget));
+            let compiled = self.survived(self.fast.driver(&runner).compile(case))?;
+            if let Some(compiled) = compiled.filter(|compiled| compiled.verdict == Verdict::Pass) {
+                bail!(OnlySlow(compiled.cpu));
+            }
         }
-        let is_from_libraries = prepared.original_tokens > FROM_LIBRARIES;
-        if is_from_libraries && failure.stage != Stage::Program {
-            oracle.dismiss_host_witnesses();
-        }
-        oracle.runner.stop = self.runner.stop.or(budget);
-        let start = self
-            .survived(restart_point(&oracle, recorder))?
-            .flatten()
-            .map_or_else(|| prepared.tokens.clone(), |sources| tokens_of(&sources));
-        let mut reducer = Reducer::new(start, &oracle, recorder, self.jobs)?;
-        let ended = reducer
-            .take_large_steps()
-            .and_then(|()| self.search_with_witnesses(&oracle, &mut reducer, is_from_libraries));
-        let (mut is_complete, mut sources, oracle_calls) =
-            (self.survived(ended)?.is_some(), reducer.sources(), reducer.oracle_calls());
-        let tokens = reducer.into_tokens();
-        oracle.recipe = oracle.recipe.restricted_to(&sources);
-        is_complete = is_complete && self.survived(flags::minimize(&mut oracle, &sources, self.jobs))?.is_some();
-        if !is_complete {
-            oracle.runner.stop = self.runner.stop.within(Some(GRACE));
-            let mut reducer = Reducer::new(tokens, &oracle, recorder, self.jobs)?;
-            self.survived(reducer.anonymize())?;
-            sources = reducer.sources();
-        }
-        Ok(Reduction {
-            case: Case { sources, recipe: oracle.recipe.clone() },
-            is_complete,
-            oracle_calls,
-            others: oracle.other_failures(),
-        })
+        Ok(())
     }
 
     /// `None` if only the time for reducing ran out, which is no error.
@@ -227,9 +166,11 @@ impl Lab<'_> {
         self,
         case: &Case,
         failure: &Failure,
+        takes_any_exhaustion: bool,
     ) -> Result<Result<(Confirmed, Option<(u32, u32)>), Duration>> {
         let is_same = |found: &Failure| {
-            found.id == failure.id || failure.stage == Stage::Program && found.symptom == failure.symptom
+            let is_alike = takes_any_exhaustion && found.is_exhaustion_like(failure);
+            found.id == failure.id || is_alike || failure.stage == Stage::Program && found.symptom == failure.symptom
         };
         let run = |_: &u32| self.driver().compile(case);
         let first_runs = if failure.kind.is_exhaustion() { 1 } else { 2 };
@@ -258,19 +199,4 @@ fn shortened(limits: Limits, share: f64) -> Limits {
     const NORMAL_MEMORY: u64 = 128 << 20;
     let memory = ((limits.memory as f64 * share) as u64).max(NORMAL_MEMORY.min(limits.memory));
     Limits { cpu: limits.cpu.mul_f64(share), memory, ..limits }
-}
-
-/// After a limit proved too short: the last step of the earlier reduction that holds under the new one.
-fn restart_point(oracle: &CompilerOracle, recorder: &Recorder) -> Result<Option<Vec<Source>>> {
-    let Some(history) = &recorder.history else { return Ok(None) };
-    let mut steps = std::mem::take(&mut *history.lock());
-    let (mut holding, mut failing) = (0, steps.len());
-    while holding < failing {
-        let middle = holding.midpoint(failing);
-        if oracle.test(&steps[middle])? == Answer::Interesting { holding = middle + 1 } else { failing = middle }
-    }
-    steps.truncate(holding);
-    let last = steps.last().cloned();
-    *history.lock() = steps;
-    Ok(last)
 }

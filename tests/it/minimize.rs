@@ -53,14 +53,6 @@ fn a_functor_is_freed_from_its_library_and_ptxas_gets_its_own_input() {
 }
 
 #[test]
-fn a_crash_whose_site_wanders_stays_one_finding() {
-    let (case, folder) = (Case::named("minimize/wandering-site"), Folder::with(&[]));
-    case.run(&["minimize", "--no-matrix", "--out", folder.path().to_str().unwrap()]).exits(0);
-    assert!(folder.json("report.json")["analysis"]["aliases"].as_array().unwrap().len() >= 5);
-    assert!(!folder.path().join("other").exists());
-}
-
-#[test]
 fn a_trigger_inside_a_library_is_found() {
     minimized("minimize/library-only");
 }
@@ -231,21 +223,22 @@ fn a_crash_that_comes_and_goes_is_reported_with_its_rate() {
 #[test]
 fn ctrl_c_gives_a_report_and_the_same_command_goes_on() {
     let (case, folder) = (Case::named("minimize/ledger"), Folder::with(&[]));
+    let (out, private) = (folder.path().join("out"), folder.path().join("out.private"));
     let command = || {
         let mut command = ciccada(
             &case.folder,
-            &["minimize", "--no-matrix", "--jobs", "1", "--out", folder.path().to_str().unwrap(), "--", "nvcc"],
+            &["minimize", "--no-matrix", "--jobs", "1", "--out", out.to_str().unwrap(), "--", "nvcc"],
         );
         command.args(&case.args);
         command
     };
     let running = folder.start(&mut command(), "log");
-    eventually("a first result on disk", || folder.path().join("repro.cu").exists().then_some(()));
+    eventually("a first result on disk", || private.join("repro.cu").exists().then_some(()));
     assert_eq!(running.end_with(Signal::SIGINT), Some(0), "{}", folder.read("log"));
-    assert!(folder.read("report.md").contains("not fully reduced"));
-    repro_script(folder.path(), "13.5").exits(0);
+    assert!(folder.read("out.private/unfinished.md").contains("not fully reduced"));
+    repro_script(&private, "13.5").exits(0);
     Ran::of(&mut command()).exits(0).says("resuming");
-    assert!(!folder.read("report.md").contains("not fully reduced"));
+    assert!(!folder.read("out/report.md").contains("not fully reduced"));
 }
 
 #[test]

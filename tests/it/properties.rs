@@ -73,3 +73,14 @@ proptest! {
         prop_assert!(oracle(&reducer.sources()));
     }
 }
+
+#[test]
+#[should_panic(expected = "a fault in the oracle")]
+fn a_panic_in_one_search_thread_ends_the_search() {
+    let start = tokens_of(&[Source::new("a.txt", "one\ntwo\nthree\nfour\n")]);
+    let oracle = |sources: &[Source]| {
+        assert!(sources[0].text.contains("two"), "a fault in the oracle");
+        true
+    };
+    Reducer::new(start, &oracle, &Silent, 3).unwrap().run().unwrap();
+}

@@ -17,11 +17,12 @@ use super::terminal::{end_progress, say, warn_of_typography};
 use super::{DONE, NEGATIVE};
 use crate::campaign::parse_duration;
 use crate::compile::{self, Driver, FastPath, Recipe, Runner, Stop, UserCommand, Verdict, Workspace, read_text};
-use crate::minimize::{NotInteresting, tokens_of, without_implicit_headers};
+use crate::minimize::{NotInteresting, without_implicit_headers};
 use crate::report::{Destination, Product};
 use crate::store::{Entry, Finding};
+use crate::syntax::count_tokens;
 use crate::toolkit::{self, Toolkit};
-use crate::triage::{Analysis, Confirmed, Lab, Search, Validity, isolate_flags, isolate_source};
+use crate::triage::{Analysis, Confirmed, Lab, OnlySlow, Search, Validity, isolate_flags, isolate_source};
 
 /// Shrink a file that breaks the compiler to a few lines, and write a report
 #[derive(clap::Args)]
@@ -103,9 +104,13 @@ impl Arguments {
                     if self.test.is_some() {
                         "the test does not find the unchanged files interesting"
                     } else {
-                        "the failure does not show once the source is preprocessed and moved"
+                        "the failure does not show once the source is copied to another folder"
                     }
                 );
+                Ok(NEGATIVE)
+            }
+            Err(error) if error.is::<OnlySlow>() => {
+                say!("Nothing to minimize: {error}.");
                 Ok(NEGATIVE)
             }
             result => result,
@@ -141,7 +146,7 @@ impl Arguments {
             cwd = workspace.path().to_owned();
         }
         let lab = Lab { fast: &FastPath::new(toolkit.clone()), matrix: &[], runner, jobs: 1 };
-        match lab.reproduce(&recipe, &cwd, true)? {
+        match lab.reproduce_for_reducing(&recipe, &cwd)? {
             Ok(confirmed) => {
                 return Ok(Some(Subject { toolkit, recipe, cwd, confirmed, destination, _workspace: workspace }));
             }
@@ -222,19 +227,22 @@ impl Arguments {
         let difference = self.difference(lab, &subject)?;
         let mut prepared = lab.prepare(&subject.recipe, &subject.cwd, subject.confirmed, Validity::Unknown)?;
         let (mut destination, fingerprint) = (subject.destination, prepared.fingerprint());
-        let mut original = std::mem::take(&mut prepared.tokens);
+        prepared.is_private = true;
         // Ctrl-C only ends the reducing: what was reached is still confirmed and written.
         let lab = Lab { runner: &runner.with_stop(Stop::default()), ..lab };
         let shrunk = reduce_resuming(&mut destination, fingerprint, |earlier, checkpoints| {
-            prepared.tokens = earlier.map_or_else(|| std::mem::take(&mut original), tokens_of);
+            prepared.earlier = earlier.map(<[_]>::to_vec);
             lab.shrink(&prepared, budget, checkpoints)
         })?;
         end_progress();
         let analysis = Analysis { difference, ..shrunk.analysis.clone() };
         let folder = destination.finish(&Entry { finding: Finding::of(&analysis), analysis: analysis.clone() })?;
         print_result(&analysis, &folder)?;
-        if !analysis.is_minimized {
-            say!("it was stopped early; the same command goes on from here");
+        if !analysis.is_minimized && !budget.is_requested() {
+            say!("it still needs your headers: the failure does not show once they are preprocessed");
+        } else if !analysis.is_minimized {
+            let best: usize = destination.best_case().iter().map(|source| count_tokens(&source.text)).sum();
+            say!("it was stopped early, at {best} tokens; the same command goes on from here");
         }
         if !budget.is_requested() {
             for analysis in

@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::validity::{DeviceRules, HostWitness, may_fail_later};
 use crate::compile::{
-    Case, Compiled, Diagnostic, Extent, Failure, FastPath, HostCheck, Kind, Limits, Recipe, Runner, Stage, Verdict,
-    diagnostics,
+    Arguments, Case, Compiled, Diagnostic, Extent, Failure, FastPath, HostCheck, Kind, Limits, Recipe, Runner, Stage,
+    Verdict, diagnostics,
 };
 use crate::minimize::{Answer, Oracle};
 use crate::syntax::{Source, TokenKind, Xref, pieces};
@@ -48,11 +48,13 @@ pub struct CompilerOracle<'a> {
     pub recipe: Recipe,
     pub failure: &'a Failure,
     pub backend: Backend,
+    /// For a hang or a blow-up, whether any other in the same stage will do.
+    pub takes_any_exhaustion: bool,
     /// Recipes under which the case works, and must keep working.
     pub controls: Mutex<Vec<Recipe>>,
     pub releases: Mutex<Vec<Release<'a>>>,
-    pub host_witnesses: parking_lot::RwLock<Vec<HostWitness>>,
-    device_rules: DeviceRules,
+    host_witnesses: RwLock<Vec<HostWitness>>,
+    device_rules: RwLock<DeviceRules>,
     /// The warnings that the input already had.
     known_warnings: FxHashSet<u32>,
     /// The smallest case seen for each other failure.
@@ -78,13 +80,14 @@ impl<'a> CompilerOracle<'a> {
             recipe: case.recipe.clone(),
             failure,
             backend,
+            takes_any_exhaustion: false,
             controls: Mutex::default(),
             releases: Mutex::default(),
             host_witnesses: Vec::from_iter(
                 needed_host_check(failure).map(|check| HostWitness::new(check, case.clone())),
             )
             .into(),
-            device_rules: DeviceRules::of(&case.sources),
+            device_rules: DeviceRules::of(&case.sources).into(),
             known_warnings: diagnostics(output).iter().filter_map(|found| found.number).collect(),
             others: Mutex::default(),
         }
@@ -92,6 +95,7 @@ impl<'a> CompilerOracle<'a> {
 
     /// From now on these compilers may have no complaint that they do not have about `case`.
     pub fn set_host_witnesses(&self, case: &Case, checks: &[HostCheck]) {
+        self.device_rules.write().keep_definitions_of(&case.sources);
         let needed = needed_host_check(self.failure).filter(|check| !checks.contains(check));
         *self.host_witnesses.write() =
             needed.iter().chain(checks).map(|&check| HostWitness::new(check, case.clone())).collect();
@@ -100,6 +104,14 @@ impl<'a> CompilerOracle<'a> {
     /// Leaves a candidate's validity to the failing compiler, until witnesses are set again.
     pub fn dismiss_host_witnesses(&self) {
         self.host_witnesses.write().clear();
+        self.device_rules.write().keep_definitions_of(&[]);
+    }
+
+    /// Whether the host compiler, if its word matters, has no complaint about `sources` that it lacks about `original`.
+    pub fn is_as_valid_as(&self, original: &Case, sources: &[Source]) -> Result<bool> {
+        let Some(check) = needed_host_check(self.failure) else { return Ok(true) };
+        let (witness, runner) = (HostWitness::new(check, original.clone()), self.runner.with_limits(Limits::default()));
+        Ok(witness.new_complaints(self.fast, &runner, &self.recipe.case(sources.to_vec()))?.is_empty())
     }
 
     /// The cases that failed in other ways.
@@ -175,9 +187,8 @@ impl<'a> CompilerOracle<'a> {
     }
 
     fn is_same(&self, found: &Failure, sources: &[Source]) -> bool {
-        // Under a short limit, which of the two is reached first and where the stack is sampled are chance.
-        if self.failure.kind.is_exhaustion() && self.backend == Backend::Fast {
-            return found.kind.is_exhaustion() && found.stage == self.failure.stage;
+        if self.takes_any_exhaustion && found.is_exhaustion_like(self.failure) {
+            return true;
         }
         if self.failure.stage != Stage::Program {
             return found.id == self.failure.id;
@@ -206,7 +217,8 @@ impl<'a> CompilerOracle<'a> {
         if !warnings.is_empty() {
             return Ok((Answer::Rejected, warnings));
         }
-        if !self.device_rules.allow(&case.sources, case.recipe.steps.iter().any(is_relocatable)) {
+        if !self.device_rules.read().allow(&case.sources, case.recipe.steps.iter().any(is_relocatable)) {
+            tracing::debug!("it fails, but its device code is no longer valid");
             return Ok((Answer::Boring, Vec::new()));
         }
         for witness in self.host_witnesses.read().iter() {
@@ -261,7 +273,7 @@ fn needed_host_check(failure: &Failure) -> Option<HostCheck> {
     (is_unvalidated && !failure.after_errors).then_some(HostCheck::Errors)
 }
 
-fn is_relocatable(step: &crate::compile::Arguments) -> bool {
+fn is_relocatable(step: &Arguments) -> bool {
     step.has("-dc") || step.has("-dlto") || step.value("-rdc") == Some("true")
 }
 

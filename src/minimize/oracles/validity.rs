@@ -37,28 +37,30 @@ impl HostWitness {
 pub struct DeviceRules {
     /// Builtins that the input calls only from host code. Other releases refuse them in device code.
     host_builtins: FxHashSet<String>,
-    /// Device functions that the input defines.
+    /// Functions that must keep a body while they are used on the device.
     defined: FxHashSet<String>,
 }
 
 impl DeviceRules {
     pub fn of(sources: &[Source]) -> Self {
         let trees = trees(sources);
-        let undefined = undefined_device_functions(&trees);
-        let definitions = trees
-            .iter()
-            .flat_map(|tree| tree.definitions().filter_map(|(function, _)| Some(tree.text(function.name()?))));
+        let (on_host, on_device) = (builtins(&trees, false), builtins(&trees, true));
         Self {
-            host_builtins: builtins(&trees, false)
-                .difference(&builtins(&trees, true))
-                .map(|name| (*name).into())
-                .collect(),
-            defined: definitions.filter(|name| !undefined.contains(name)).map(String::from).collect(),
+            host_builtins: on_host.difference(&on_device).map(|name| (*name).into()).collect(),
+            defined: defined(&trees),
         }
+    }
+
+    /// Functions are told apart by their names alone, which is not enough for a whole library.
+    pub fn keep_definitions_of(&mut self, sources: &[Source]) {
+        self.defined = defined(&trees(sources));
     }
 
     /// `is_linked_later` says that another file may define what this one only declares.
     pub fn allow(&self, sources: &[Source], is_linked_later: bool) -> bool {
+        if self.defined.is_empty() && self.host_builtins.is_empty() {
+            return true;
+        }
         let trees = trees(sources);
         builtins(&trees, true).iter().all(|name| !self.host_builtins.contains(*name))
             && (is_linked_later || undefined_device_functions(&trees).iter().all(|name| !self.defined.contains(*name)))
@@ -68,6 +70,13 @@ impl DeviceRules {
 fn trees(sources: &[Source]) -> Vec<Tree> {
     let cpp = sources.iter().filter(|source| source.language() == Language::Cpp);
     cpp.map(|source| Tree::new(lex_cpp(&source.text), Language::Cpp)).collect()
+}
+
+fn defined(trees: &[Tree]) -> FxHashSet<String> {
+    let undefined = undefined_device_functions(trees);
+    let names =
+        trees.iter().flat_map(|tree| tree.definitions().filter_map(|(function, _)| Some(tree.text(function.name()?))));
+    names.filter(|name| !undefined.contains(name)).map(String::from).collect()
 }
 
 fn is_on_device(tree: &Tree, function: &Item) -> bool {

@@ -3,10 +3,16 @@
 use super::{Edit, Input};
 use crate::syntax::{Item, Tree};
 
+const MOST_CHECKED_TOKENS: usize = 2_000;
+
 pub fn edits(&Input { tree, .. }: &Input) -> Vec<Edit> {
-    tree.definitions()
-        .flat_map(|(function, body)| [emptied(function, body), without_body(function, body, tree)])
-        .collect()
+    // In a large text, nothing checks that a device function that is called still has a body.
+    let may_lose_body =
+        |function: &Item| tree.tokens.len() <= MOST_CHECKED_TOKENS || !tree.has(function.prefix(), "__device__");
+    let edits = |(function, body)| {
+        [Some(emptied(function, body)), may_lose_body(function).then(|| without_body(function, body, tree))]
+    };
+    tree.definitions().flat_map(edits).flatten().collect()
 }
 
 fn emptied(function: &Item, body: usize) -> Edit {

@@ -79,3 +79,53 @@ fn assembly_operands_are_renumbered() {
     );
     offers("assembly", r#"void f() { asm("a; b; c;"); }"#, r#"void f() { asm("a; c;"); }"#);
 }
+
+#[test]
+fn constraints_are_dropped() {
+    offers(
+        "constraints",
+        "template <class T> requires C<T> void f(T) noexcept(g<T>());",
+        "template <class T> void f(T) noexcept(g<T>());",
+    );
+    offers("constraints", "template <class T, If<T> = 0> void f(T);", "template <class T> void f(T);");
+    offers("constraints", "template <class T> concept C = A<T> && B<T>;", "template <class T> concept C = B<T>;");
+    offers(
+        "constraints",
+        "template <class> concept C = true; template <C T> T x;",
+        "template <class> concept C = true; template <class T> T x;",
+    );
+}
+
+#[test]
+fn a_template_changes_in_all_its_declarations() {
+    offers(
+        "template parameters",
+        "template <class T, class U> struct A; template <class T, class U> struct A { T f(); }; \
+         template <class V, class W> V A<V, W>::f() {} template <class X, class Y> struct A<X *, Y> {}; A<int, char> a;",
+        "template <class T> struct A; template <class T> struct A { T f(); }; \
+         template <class V> V A<V>::f() {} template <class X> struct A<X *> {}; A<int> a;",
+    );
+    offers(
+        "templates",
+        "template <bool, class T> struct A {}; template <class T> struct A<true, T> { T v; }; A<true, int> a;",
+        "template <class T> struct A { T v; }; A<int> a;",
+    );
+    offers("classes", "template <class T> struct W { T v; }; W<char> w;", "char w;");
+}
+
+#[test]
+fn members_move_and_constructors_go() {
+    offers(
+        "members",
+        "template <class T> struct A { T f(T); }; template <class U> U A<U>::f(U u) { return u; }",
+        "template <class T> struct A { T f(T u) { return u; } };",
+    );
+    offers("members", "struct A { A(int a) : v(a) {} int v; }; A x = A(1);", "struct A { int v; }; A x = A{1};");
+    offers("members", "struct A { B b; A(int a) : b(a) {} };", "void A(int a) { B b(a); }");
+    offers(
+        "parameters",
+        "struct A { A(int, int); }; struct B { A a; B() : a(1, 2) {} };",
+        "struct A { A(int); }; struct B { A a; B() : a(1) {} };",
+    );
+    offers("control flow", "void f() { for (int &x : all) x = 0; }", "void f() { all[0] = 0; }");
+}

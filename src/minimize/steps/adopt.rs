@@ -9,12 +9,14 @@ use crate::syntax::{Item, ItemKind, Language, Layout, Token, TokenKind, Tree, le
 
 /// The copies must not clash with the originals, so they go into namespaces of other names.
 const LIBRARY_NAMESPACES: [&str; 2] = ["std", "__gnu_cxx"];
+const PREFIX: &str = "own_";
 
 impl Reducer<'_> {
     /// Says whether the case is now larger, but stands by itself.
     pub fn adopt_library(&mut self) -> Result<bool> {
         let is_one_file = self.tree.tokens.iter().filter(|token| token.kind == TokenKind::FileStart).count() == 1;
-        if !self.is_cpp() || !is_one_file || self.tree.occurrences("std").is_empty() {
+        let is_adopted = !self.tree.occurrences(&format!("{PREFIX}std")).is_empty();
+        if !self.is_cpp() || !is_one_file || is_adopted || self.tree.occurrences("std").is_empty() {
             return Ok(false);
         }
         let headers = Tree::new(lex_cpp(&self.tester.oracle.implicit_declarations(&self.sources())?), Language::Cpp);
@@ -63,7 +65,7 @@ fn with_shared_names(headers: &Tree) -> Edit {
 fn renamed(token: Token) -> Token {
     match token.text.as_str() {
         REAL => Token { text: "std".into(), ..token },
-        name if LIBRARY_NAMESPACES.contains(&name) => Token { text: format!("own_{name}").into(), ..token },
+        name if LIBRARY_NAMESPACES.contains(&name) => Token { text: format!("{PREFIX}{name}").into(), ..token },
         _ => token,
     }
 }

@@ -14,12 +14,12 @@ use crate::minimize::knowledge::declarations;
 use crate::minimize::values::Values;
 use crate::syntax::{Extra, Item, ItemKind, Token, lex_cpp};
 
-const MOST_CALLERS: usize = 1_000;
+const MOST_CALLERS: usize = 2_000;
 const MOST_INSTANTIATIONS: usize = 2;
 /// The first test has so many callers, and each later one about four times as many.
 const FIRST_GROUP: usize = 24;
 /// The share of the text that a fresh start may keep.
-pub(super) const WORTH_ENTERING: f64 = 0.8;
+const WORTH_ENTERING: f64 = 0.8;
 
 struct Caller {
     tokens: Vec<Token>,
@@ -109,7 +109,8 @@ impl Reducer<'_> {
     fn callers(&self) -> Result<Vec<Caller>> {
         let tree = &self.tree;
         let can_be_entered = |(_, item): &(usize, &Item)| {
-            item.kind == ItemKind::Class || item.kind == ItemKind::Function && !tree.has(item.prefix(), "__global__")
+            item.kind == ItemKind::Class && tree.is_templated(item)
+                || item.kind == ItemKind::Function && !tree.has(item.prefix(), "__global__")
         };
         let callees =
             declarations(tree).filter(can_be_entered).filter_map(|(_, item)| Some((item, item.body?))).collect_vec();

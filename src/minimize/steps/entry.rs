@@ -3,16 +3,17 @@
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::entries::WORTH_ENTERING;
 use super::kernels::{Entry, is_device_function};
 use crate::minimize::edit::total_cost;
 use crate::minimize::knowledge::deleting_dead;
 use crate::minimize::values::Values;
 use crate::minimize::{Answer, Reducer, parallel_find};
-use crate::syntax::{Extra, Slicer, Token};
+use crate::syntax::{Extra, Item, Slicer, Token};
 
 /// So many functions can be tried one by one.
 const FEW_FUNCTIONS: usize = 16;
+/// The share of the text that a fresh start may keep.
+const WORTH_ENTERING: f64 = 0.5;
 const MOST_DETOURS: usize = 3;
 
 /// A text with fresh declarations at its end, cut down to what they need.
@@ -26,16 +27,30 @@ struct Candidate {
 impl Reducer<'_> {
     /// Starts at one of the user's own functions, or at the one that the compiler's message points into.
     pub(in crate::minimize) fn enter_likely(&mut self) -> Result<bool> {
+        self.enter(&self.likely_bodies(|_| true))
+    }
+
+    /// The same for a text that still has its libraries, where only device functions are worth the slow tests.
+    pub(in crate::minimize) fn enter_device_code(&mut self) -> Result<bool> {
+        let is_worth_it = self.tester.oracle.depends_on_kernels() && self.tree.tokens.iter().any(|token| token.library);
+        Ok(is_worth_it && self.enter(&self.likely_bodies(|function| self.tree.has(function.prefix(), "__device__")))?)
+    }
+
+    fn likely_bodies(&self, is_wanted: impl Fn(&Item) -> bool) -> Vec<u32> {
         let tree = &self.tree;
-        let blamed = tree.tokens.iter().position(|token| token.is_blamed);
-        let own = tree.definitions().filter(|(function, _)| !tree.tokens[function.span.start].library);
-        let pointed = tree.definitions().filter(|(function, _)| blamed.is_some_and(|at| function.span.contains(&at)));
-        let suspects = own.tail(FEW_FUNCTIONS).chain(pointed).map(|(_, body)| tree.tokens[body].id).collect_vec();
-        self.enter(&suspects)
+        let is_own = |function: &Item| !tree.tokens[function.span.start].is_included;
+        let functions = || tree.definitions().filter(|(function, _)| is_wanted(function));
+        let blamed =
+            functions().filter(|(function, _)| tree.tokens[function.span.clone()].iter().any(|token| token.is_blamed));
+        let own = functions().filter(|(function, _)| is_own(function)).tail(FEW_FUNCTIONS);
+        own.chain(blamed).map(|(_, body)| tree.tokens[body].id).collect()
     }
 
     /// Takes the smallest fresh start that is interesting and much smaller than the text.
     pub(super) fn enter(&mut self, bodies: &[u32]) -> Result<bool> {
+        if bodies.is_empty() {
+            return Ok(false);
+        }
         let mut candidates = self.fresh_starts(bodies)?;
         candidates.retain(|candidate| (candidate.tokens.len() as f64) < WORTH_ENTERING * self.tokens() as f64);
         let if_interesting = |candidate: &Candidate| {

@@ -71,14 +71,21 @@ impl<'a> Entry<'a> {
         Self { suffix: format!("{}_{number}", self.suffix), ..self }
     }
 
-    /// Functions that call the function, or make an object of the class: kernels, if the failure is `on_device` and they can be.
+    /// Functions that call the function, or make an object of the class. For a failure `on_device`, only those that can run there.
     pub fn users(&self, on_device: bool) -> Vec<Vec<Token>> {
-        let is_class = self.function.kind == ItemKind::Class;
+        let (tree, is_class) = (self.tree, self.function.kind == ItemKind::Class);
+        let space = match on_device {
+            false => "",
+            true if !is_class && tree.has(self.function.prefix(), "__device__") => "__global__",
+            // Such a function may use what is only for the host, where a kernel would be an error.
+            true if is_class || is_device_function(tree, self.function) => "__host__ __device__",
+            true => return Vec::new(),
+        };
         let mut users = if is_class { self.constructors() } else { Vec::from_iter(self.callers().pop()) };
         for (index, user) in users.iter_mut().enumerate() {
-            user.retain(|token| {
-                !token.is("__global__") || on_device && (is_class || is_device_function(self.tree, self.function))
-            });
+            if let Some(at) = user.iter().position(|token| token.is("__global__")) {
+                user.splice(at..=at, lex_cpp(&format!(" {space} ")));
+            }
             let name =
                 user.iter_mut().find(|token| token.text.starts_with("entry") && token.text.ends_with(&self.suffix));
             name.into_iter().for_each(|name| name.text = format!("{}_{index}", name.text).into());
@@ -107,9 +114,14 @@ impl<'a> Entry<'a> {
                 .find(|(parameter, _)| Some(parameter.as_str()) == at.map(|at| tree.text(at)))
                 .map(|(_, argument)| argument)
         };
-        let arguments = class
-            .template
-            .map(|open| tree.parameters(open).iter().map_while(|parameter| argument(parameter.name)).join(", "));
+        let given = |open| {
+            tree.parameters(open)
+                .iter()
+                .map_while(|parameter| argument(parameter.name))
+                .filter(|text| !text.is_empty())
+                .join(", ")
+        };
+        let arguments = class.template.map(given);
         Some(arguments.map_or(tree.text(name).into(), |arguments| format!("{}<{arguments}>", tree.text(name))))
     }
 

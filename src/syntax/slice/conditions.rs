@@ -4,7 +4,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use smol_str::SmolStr;
 
-use super::{Item, ItemKind, TokenKind, Tree};
+use crate::syntax::{Item, ItemKind, TokenKind, Tree};
 
 #[derive(Default)]
 pub(super) struct Conditions {
