@@ -284,7 +284,8 @@ fn two_assertions_whose_cases_are_two_tokens_apart_stay_two_findings() {
     other.failure = compile::Failure::new(one.failure.stage, one.failure.kind, symptom, Vec::new());
     write_analysis(one, &folder, "two/one");
     write_analysis(other, &folder, "two/other");
-    folder.run("import two --state new").exits(0).says("2 of them new");
+    folder.run("import two --state new").exits(0);
+    assert_eq!(folder.findings("--state new").len(), 2);
 }
 
 #[test]
