@@ -74,6 +74,11 @@ fn renamed(
     let mut tokens = Vec::new();
     let mut names: Vec<(String, String)> = Vec::new();
     for step in &mut recipe.steps {
+        for argument in
+            step.0.iter_mut().filter(|argument| argument.name == "-ccbin" && cwd.join(&argument.value).exists())
+        {
+            *argument = Argument::option("-ccbin", &std::path::absolute(cwd.join(&argument.value))?.to_string_lossy());
+        }
         let original = step.clone();
         for argument in &mut step.0 {
             if argument.is_source() {
@@ -105,9 +110,7 @@ fn renamed(
                 names.iter().find(|(old, _)| argument.is_input() && *old == argument.value && !cwd.join(old).exists())
             {
                 *argument = Argument::input(object);
-            } else if (argument.is_input() || argument.name == "-L" || argument.name == "-ccbin")
-                && cwd.join(&argument.value).exists()
-            {
+            } else if (argument.is_input() || argument.name == "-L") && cwd.join(&argument.value).exists() {
                 let path = std::path::absolute(cwd.join(&argument.value))?.to_string_lossy().into_owned();
                 *argument =
                     if argument.is_input() { Argument::input(&path) } else { Argument::option(&argument.name, &path) };

@@ -84,7 +84,7 @@ pub fn deleting_dead(tree: &Tree, slicer: &Slicer, live: &[bool]) -> Edit {
     Edit::all(tree.items.iter().enumerate().filter(is_reached).filter_map(deletion))
 }
 
-/// A bare declaration would not do: an inline function that is only referred to must be defined all the same.
+/// Most often a bare declaration would not do: an inline function that is only referred to must be defined all the same.
 fn hollowed(tree: &Tree, item: &Item, body: usize) -> Edit {
     // g++ refuses a constexpr function that ends without a result.
     const NO_END: &str = "for (;;);";
@@ -92,6 +92,16 @@ fn hollowed(tree: &Tree, item: &Item, body: usize) -> Edit {
     let is_void = says("void") && !says("*");
     let is_constructor =
         item.colon.is_some() || tree.has_no_result(item) && item.name().is_some_and(|at| tree.text(at) != "operator");
+    let is_inline = ["constexpr", "inline", "__device__"].into_iter().any(says);
+    // The bases and fields of a constructor that is compiled may need their initializers.
+    if item.kind == ItemKind::Function
+        && tree.class_of(item).is_some()
+        && !is_inline
+        && !tree.is_templated(item)
+        && let Some(colon) = item.colon
+    {
+        return Edit::write(colon..item.span.end, ";");
+    }
     match item.kind == ItemKind::Function && (says("constexpr") || says("consteval")) && !is_void && !is_constructor {
         true if tree.text(body + 1) == "for" && tree.inside(body).len() == count_tokens(NO_END) => Edit::default(),
         true => Edit::write(tree.inside(body), NO_END),

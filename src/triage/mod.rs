@@ -22,8 +22,9 @@ pub use analysis::{Analysis, Cell, Control, Outcome, Trial, Validity};
 pub use constructs::Constructs;
 pub use difference::{isolate_flags, isolate_source};
 pub use prepare::Prepared;
+pub use reduction::OnlySlow;
 pub use reproduce::{Confirmed, Replayed, Search, replay};
-pub use shrink::{OnlySlow, Shrunk};
+pub use shrink::Shrunk;
 pub use trigger::{Attribution, Trigger};
 
 use crate::compile::{Driver, FastPath, Runner};

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use parking_lot::Mutex;
 
 use super::{Confirmed, Lab, Prepared};
-use crate::compile::{Case, Limits, Stage, Stop};
+use crate::compile::{Case, Kind, Limits, Stage, Stop, Verdict, limits_for};
 use crate::minimize::{Answer, Backend, CompilerOracle, Observer, Oracle, Progress, Reducer, flags, tokens_of};
 use crate::syntax::{Source, Token};
 
@@ -14,6 +14,21 @@ use crate::syntax::{Source, Token};
 const GRACE: Duration = Duration::from_secs(10);
 /// A step is kept for backing up if no more than this share of the last one kept is left.
 const STEP: f64 = 0.9;
+
+/// The bytes of the headers that nvcc puts before a source.
+const IMPLICIT_BYTES: u64 = 1_300_000;
+
+/// What looked like a hang is a large input that compiles in this time.
+#[derive(Debug)]
+pub struct OnlySlow(Duration);
+
+impl std::fmt::Display for OnlySlow {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "this is no hang, but a large input that compiles in {:.0} s", self.0.as_secs_f64())
+    }
+}
+
+impl std::error::Error for OnlySlow {}
 
 /// Passes progress on, and keeps steps for a reduction that has to back up.
 pub(super) struct Recorder<'a> {
@@ -122,7 +137,11 @@ impl<'a> Lab<'a> {
     where
         'a: 'b,
     {
+        let has_history = !recorder.history.lock().is_empty();
         let start = self.survived(recorder.back_up(oracle))?.flatten();
+        if has_history && start.is_none() && oracle.failure.kind == Kind::Hang && prepared.is_private {
+            self.rule_out_slowness(&prepared.case(), &oracle.runner.stop)?;
+        }
         let start =
             start.or_else(|| prepared.earlier.as_deref().map(tokens_of)).unwrap_or_else(|| prepared.tokens.clone());
         let mut reducer = Reducer::new(start, oracle, recorder, self.jobs)?;
@@ -137,6 +156,20 @@ impl<'a> Lab<'a> {
             oracle_calls: reducer.oracle_calls(),
             tokens: reducer.into_tokens(),
         })
+    }
+
+    /// A large input is reduced as soon as it passes the usual limits. If no step of that
+    /// passes a longer limit, the input is given the time that its size calls for.
+    fn rule_out_slowness(self, case: &Case, budget: &Stop) -> Result<()> {
+        let limits = limits_for(case.bytes() as u64 + IMPLICIT_BYTES, self.runner.limits);
+        if limits.cpu > self.runner.limits.cpu {
+            let runner = self.runner.with_limits(limits).with_stop(self.runner.stop.or(budget));
+            let compiled = self.survived(self.fast.driver(&runner).compile(case))?;
+            if let Some(compiled) = compiled.filter(|compiled| compiled.verdict == Verdict::Pass) {
+                bail!(OnlySlow(compiled.cpu));
+            }
+        }
+        Ok(())
     }
 
     /// With no time left to tell, it counts as valid: the report weighs the evidence by itself.

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 
 use super::reduction::Recorder;
 use super::{Analysis, Confirmed, Lab, Prepared};
-use crate::compile::{Case, Failure, Interrupted, Kind, Limits, Stage, Stop, Verdict, limits_for};
+use crate::compile::{Case, Failure, Interrupted, Limits, Stage, Stop};
 use crate::minimize::{Backend, NotInteresting, Observer, parallel_map};
 
 /// Shares of the limit, for a hang or a blow-up, that can stand in for the whole.
@@ -16,21 +16,6 @@ const SLOWDOWN: u32 = 4;
 pub(super) const LEAST_CPU_LIMIT: Duration = Duration::from_secs(2);
 const RUNS_FOR_RATE: u32 = 16;
 const FLAKY_ATTEMPTS: u32 = 6;
-
-/// The bytes of the headers that nvcc puts before a source.
-const IMPLICIT_BYTES: u64 = 1_300_000;
-
-/// What looked like a hang is a large input that compiles in this time.
-#[derive(Debug)]
-pub struct OnlySlow(Duration);
-
-impl std::fmt::Display for OnlySlow {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(out, "this is no hang, but a large input that compiles in {:.0} s", self.0.as_secs_f64())
-    }
-}
-
-impl std::error::Error for OnlySlow {}
 
 pub struct Shrunk {
     pub analysis: Analysis,
@@ -127,29 +112,10 @@ impl Lab<'_> {
                         (oracle_calls, started.elapsed().as_secs_f64(), rate, ptx);
                     return Ok(Shrunk { analysis, others, limits: oracle_limits });
                 }
-                Err(cpu) => {
-                    if failure.kind == Kind::Hang && prepared.is_private && outlasted.is_zero() {
-                        lab.rule_out_slowness(&prepared.case(), budget)?;
-                    }
-                    outlasted = cpu;
-                }
+                Err(cpu) => outlasted = cpu,
             }
         }
         bail!(NotInteresting)
-    }
-
-    /// A large input is reduced as soon as it passes the usual limits. If that leads to no small case
-    /// that passes them too, the input is given the time that its size calls for.
-    fn rule_out_slowness(self, case: &Case, budget: &Stop) -> Result<()> {
-        let limits = limits_for(case.bytes() as u64 + IMPLICIT_BYTES, self.runner.limits);
-        if limits.cpu > self.runner.limits.cpu {
-            let runner = self.runner.with_limits(limits).with_stop(self.runner.stop.or(budget));
-            let compiled = self.survived(self.fast.driver(&runner).compile(case))?;
-            if let Some(compiled) = compiled.filter(|compiled| compiled.verdict == Verdict::Pass) {
-                bail!(OnlySlow(compiled.cpu));
-            }
-        }
-        Ok(())
     }
 
     /// `None` if only the time for reducing ran out, which is no error.

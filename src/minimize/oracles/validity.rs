@@ -102,22 +102,24 @@ fn builtins(trees: &[Tree], on_device: bool) -> FxHashSet<&str> {
     found
 }
 
-/// The names that are declared as device functions and used, and that no function with a body has.
+/// The names that are declared as device functions and used, and that have no body in their class or outside it.
 fn undefined_device_functions(trees: &[Tree]) -> FxHashSet<&str> {
     let (mut declared, mut defined) = (FxHashSet::default(), FxHashSet::default());
     for tree in trees {
         for function in tree.items_of(ItemKind::Function) {
             let Some(name) = function.name() else { continue };
+            let outside = || tree.top_level(tree.name_start(name)..name).filter(|&at| tree.is_identifier(at)).last();
+            let class = tree.class_of(function).and_then(Item::name).or_else(outside).map_or("", |at| tree.text(at));
             if function.body.is_some() || tree.has(function.span.clone(), "=") {
-                defined.insert(tree.text(name));
+                defined.insert((class, tree.text(name)));
             } else if tree.has(function.prefix(), "__device__")
                 && (tree.text(name) == "operator" || tree.uses(function, name).next().is_some())
             {
-                declared.insert(tree.text(name));
+                declared.insert((class, tree.text(name)));
             }
         }
     }
-    declared.difference(&defined).copied().collect()
+    declared.difference(&defined).map(|(_, name)| *name).collect()
 }
 
 #[cfg(test)]
@@ -134,5 +136,6 @@ mod tests {
         let without_body = source("__device__ int f(); __global__ void k() { f(); }");
         assert!(!rules.allow(&without_body, false));
         assert!(rules.allow(&without_body, true));
+        assert!(!rules.allow(&source("struct A { __device__ int f(); }; __device__ int f() { A().f(); }"), false));
     }
 }

@@ -86,7 +86,10 @@ impl Reducer<'_> {
     }
 
     fn is_due_for_entering(&self) -> bool {
-        !self.is_exploring && self.tokens() > SMALL && self.tokens() < self.entered_at / 3
+        // A front end that names the place has named the deepest one.
+        let is_at_place =
+            !self.tester.oracle.depends_on_kernels() && self.tree.tokens.iter().any(|token| token.is_blamed);
+        !self.is_exploring && !is_at_place && self.tokens() > SMALL && self.tokens() < self.entered_at / 3
     }
 
     /// `last` has the size and the generation of the text that was sliced last.

@@ -67,13 +67,13 @@ impl<'a> Slices<'a> {
         Self { expendable: roots.map(|root| (root, false)).collect::<FxHashMap<_, _>>().into(), ..self }
     }
 
-    /// Gives up the expendable root that the error comes from, if there is one.
+    /// Gives up the expendable root that the error comes from, and says whether that is news.
     fn give_up_cause(&self, complaint: &Complaint, tokens: &[Token], slicer: &Slicer) -> bool {
         let mut expendable = self.expendable.write();
         let units =
             complaint.context.iter().chain([&complaint.line]).filter_map(|line| self.units.get(&tokens[line.start].id));
         let cause = units.map(|&unit| slicer.body(unit)).find(|unit| expendable.contains_key(unit));
-        cause.map(|unit| expendable.insert(unit, true)).is_some()
+        cause.is_some_and(|unit| expendable.insert(unit, true) == Some(false))
     }
 
     /// The slice for `roots`, if it is interesting or can be repaired so that it is.

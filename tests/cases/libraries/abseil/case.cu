@@ -1,0 +1,3 @@
+#include <absl/types/span.h>
+
+float first(absl::Span<const float> samples) { return samples[0]; }
