@@ -9,7 +9,7 @@ use super::{Analysis, Confirmed, Lab, Shrunk, Trigger, Validity};
 use crate::compile::{Case, Stop};
 use crate::minimize::{NotInteresting, Silent, parallel_map};
 
-const BRIEFLY: Duration = Duration::from_secs(5);
+const BRIEFLY: Duration = Duration::from_secs(3);
 
 impl Lab<'_> {
     /// A failure met on the way is small already, so it gets little time, and no more than a reduction.

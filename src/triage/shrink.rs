@@ -6,14 +6,16 @@ use anyhow::{Result, bail};
 
 use super::reduction::Recorder;
 use super::{Analysis, Confirmed, Lab, Prepared};
-use crate::compile::{Case, Failure, Interrupted, Limits, Stage, Stop};
+use crate::compile::{Case, Failure, Interrupted, Kind, Limits, Stage, Stop};
 use crate::minimize::{Backend, NotInteresting, Observer, parallel_map};
+use crate::syntax::{Source, TokenKind, pieces};
 
 /// Shares of the limit, for a hang or a blow-up, that can stand in for the whole.
 const SHORT_LIMITS: [f64; 4] = [0.0125, 0.1, 0.35, 1.0];
 /// A candidate that takes this many times as long as the input did is given up.
 const SLOWDOWN: u32 = 4;
 pub(super) const LEAST_CPU_LIMIT: Duration = Duration::from_secs(2);
+const ENLARGEMENT: u32 = 4;
 const RUNS_FOR_RATE: u32 = 16;
 const FLAKY_ATTEMPTS: u32 = 6;
 
@@ -100,6 +102,17 @@ impl Lab<'_> {
             };
             let (case, result) = match result {
                 Err(_) if !reduction.is_complete => (prepared.case(), Ok((prepared.confirmed.clone(), None))),
+                // Slowness that grows with a size has often been reduced to just under the limit.
+                Err(cpu)
+                    if prepared.is_from_libraries()
+                        && failure.kind == Kind::Hang
+                        && cpu * ENLARGEMENT >= limits.cpu =>
+                {
+                    let larger = enlarged(&reduction.case);
+                    let result =
+                        if larger == reduction.case { Err(cpu) } else { lab.confirm_again(&larger, failure, true)? };
+                    (larger, result.map_err(|_| cpu))
+                }
                 result => (reduction.case, result),
             };
             match result {
@@ -165,4 +178,33 @@ fn shortened(limits: Limits, share: f64) -> Limits {
     const NORMAL_MEMORY: u64 = 128 << 20;
     let memory = ((limits.memory as f64 * share) as u64).max(NORMAL_MEMORY.min(limits.memory));
     Limits { cpu: limits.cpu.mul_f64(share), memory, ..limits }
+}
+
+/// With its largest number multiplied, wherever that stands.
+fn enlarged(case: &Case) -> Case {
+    let number = |(kind, piece): (TokenKind, &str)| piece.parse::<u32>().ok().filter(|_| kind == TokenKind::Number);
+    let largest =
+        case.sources.iter().flat_map(|source| pieces(&source.text, source.language())).filter_map(number).max();
+    let enlarge = |source: &Source| {
+        let texts = pieces(&source.text, source.language()).map(|piece| match number(piece) {
+            Some(value) if Some(value) == largest => (u64::from(value) * u64::from(ENLARGEMENT)).to_string(),
+            _ => piece.1.to_owned(),
+        });
+        Source::new(&source.name, texts.collect::<String>())
+    };
+    Case { sources: case.sources.iter().map(enlarge).collect(), recipe: case.recipe.clone() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_largest_number_is_enlarged() {
+        let case = |text: &str| Case::new(vec![Source::new("a.cu", text)], ["-c"]);
+        assert_eq!(
+            enlarged(&case("int a[512], b[2];\nint c512[512];\n")),
+            case("int a[2048], b[2];\nint c512[2048];\n")
+        );
+    }
 }

@@ -221,7 +221,10 @@ impl<'a> CompilerOracle<'a> {
             tracing::debug!("it fails, but its device code is no longer valid");
             return Ok((Answer::Boring, Vec::new()));
         }
-        for witness in self.host_witnesses.read().iter() {
+        // The front end is lenient with templates, and strict enough with the rest.
+        let has_templates = case.sources.iter().any(|source| source.text.contains("template"));
+        let is_asked = |witness: &&HostWitness| has_templates || Some(witness.check) == needed_host_check(self.failure);
+        for witness in self.host_witnesses.read().iter().filter(is_asked) {
             let complaints = witness.new_complaints(self.fast, &self.runner.with_limits(Limits::default()), case)?;
             if !complaints.is_empty() {
                 return Ok((Answer::Rejected, complaints));

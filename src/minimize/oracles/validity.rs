@@ -10,7 +10,7 @@ use crate::syntax::{Item, ItemKind, Language, Source, Tree, lex_cpp, words};
 
 /// A C++ compiler that may have no complaint about a candidate but those that it had about an earlier case.
 pub struct HostWitness {
-    check: HostCheck,
+    pub check: HostCheck,
     earlier: Case,
     /// Found when first needed, since the earlier case may take seconds to compile.
     known: OnceLock<FxHashSet<String>>,

@@ -1,0 +1,3 @@
+#include <boost/outcome.hpp>
+
+boost::outcome_v2::result<int> half(int n) { return n / 2; }
