@@ -9,13 +9,17 @@ use super::{Analysis, Confirmed, Lab, Shrunk, Trigger, Validity};
 use crate::compile::{Case, Stop};
 use crate::minimize::{NotInteresting, Silent, parallel_map};
 
-const BRIEFLY: Duration = Duration::from_secs(3);
+/// Such a case takes a few seconds on an idle machine.
+const FOR_A_SMALL_CASE: Duration = Duration::from_secs(30);
+const FOR_LIBRARY_TEXT: Duration = Duration::from_secs(3);
 
 impl Lab<'_> {
-    /// A failure met on the way is small already, so it gets little time, and no more than a reduction.
+    /// A failure met on the way gets little time, and no more than a reduction. One that still holds
+    /// library text would need minutes.
     pub fn shrink_briefly(self, case: &Case, confirmed: Confirmed, budget: &Stop) -> Result<Analysis> {
         let prepared = self.prepare_case(case, confirmed, Validity::Unknown)?;
-        Ok(self.shrink_only(&prepared, &budget.within(Some(BRIEFLY)), &Silent)?.analysis)
+        let time = if prepared.is_from_libraries() { FOR_LIBRARY_TEXT } else { FOR_A_SMALL_CASE };
+        Ok(self.shrink_only(&prepared, &budget.within(Some(time)), &Silent)?.analysis)
     }
 
     /// Gives each other failure met on the way to `keep`, if the real nvcc shows it too. One that proves to be the

@@ -222,7 +222,7 @@ fn a_crash_that_comes_and_goes_is_reported_with_its_rate() {
 
 #[test]
 fn ctrl_c_gives_a_report_and_the_same_command_goes_on() {
-    let (case, folder) = (Case::named("minimize/ledger"), Folder::with(&[]));
+    let (case, folder) = (Case::named("minimize/layered-library"), Folder::with(&[]));
     let (out, private) = (folder.path().join("out"), folder.path().join("out.private"));
     let command = || {
         let mut command = ciccada(
