@@ -7,8 +7,10 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use ciccada::compile::{Case, Driver, Runner, Verdict, Workspace, cpu_time, read_text};
+use ciccada::nvcc::{Case, Driver, read_text};
+use ciccada::process::{Runner, Workspace, cpu_time};
 use ciccada::syntax::Source;
+use ciccada::verdict::Verdict;
 use regex::Regex;
 
 fn main() -> Result<()> {

@@ -12,10 +12,12 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use ciccada::compile::{Arguments, Case, FastPath, Limits, Process, Recipe, Runner, Stage, Stop, Workspace, read_text};
 use ciccada::minimize::Observer;
+use ciccada::nvcc::{Arguments, Case, FastPath, Recipe, read_text};
+use ciccada::process::{Limits, Process, Runner, Stop, Workspace};
 use ciccada::syntax::{Layout, Source, count_tokens, print_files};
 use ciccada::triage::{Lab, Prepared, Validity};
+use ciccada::verdict::Stage;
 use parking_lot::Mutex;
 
 const JOBS: usize = 2;

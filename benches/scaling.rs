@@ -3,9 +3,11 @@
 //! Usage: `cargo bench --bench scaling`
 
 use anyhow::Result;
-use ciccada::compile::{Arguments, Driver, Runner, Stage, Workspace, cpu_time};
 use ciccada::minimize::{Reducer, Silent, tokens_of};
+use ciccada::nvcc::{Arguments, Driver};
+use ciccada::process::{Runner, Workspace, cpu_time};
 use ciccada::syntax::{Language, Preprocessed, Source, print};
+use ciccada::verdict::Stage;
 
 fn main() -> Result<()> {
     let (workspace, toolkit) = (Workspace::new()?, ciccada::toolkit::find(None)?);

@@ -6,8 +6,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use ciccada::campaign::{Depth, trial};
-use ciccada::compile::{FastPath, Runner, Verdict, cpu_time};
 use ciccada::generate::{Grammar, Sampler, Target};
+use ciccada::nvcc::FastPath;
+use ciccada::process::{Runner, cpu_time};
+use ciccada::verdict::Verdict;
 use itertools::Itertools;
 
 fn measured<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, Duration)> {

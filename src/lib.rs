@@ -7,7 +7,13 @@ pub mod syntax;
 
 pub mod toolkit;
 
-pub mod compile;
+pub mod process;
+
+pub mod verdict;
+
+pub mod nvcc;
+
+pub mod execute;
 
 pub mod generate;
 

@@ -2,7 +2,8 @@
 
 #![no_main]
 
-use ciccada::compile::{Death, End, Evidence, Frame, Outcome, classify};
+use ciccada::process::{Death, End, Frame, Outcome};
+use ciccada::verdict::{Evidence, classify};
 
 const TOOLS: [&str; 6] = ["cudafe++", "cicc", "ptxas", "nvlink", "cc1plus", "sh"];
 const ENDS: [End; 6] = [End::Exit(1), End::Exit(2), End::Exit(255), End::Signal(6), End::Signal(11), End::OverCpuLimit];

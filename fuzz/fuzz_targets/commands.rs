@@ -4,7 +4,8 @@
 
 use std::sync::LazyLock;
 
-use ciccada::compile::{Arguments, Plan, UserCommand, Workspace};
+use ciccada::nvcc::{Arguments, Plan, UserCommand};
+use ciccada::process::Workspace;
 use ciccada::toolkit::{Arch, Version};
 
 static FOLDER: LazyLock<Workspace> = LazyLock::new(|| Workspace::new().expect("a scratch folder"));

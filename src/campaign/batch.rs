@@ -8,15 +8,15 @@ use rustc_hash::FxHashMap;
 use super::hits::Hits;
 use super::job::{Hit, Seed};
 use super::{Batch, BatchResult, Worker};
-use crate::compile::gpu::Device;
-use crate::compile::{
-    Arguments, Case, Compiled, Extent, FastPath, Interrupted, Runner, Stage, Verdict, thread_cpu_time,
-};
+use crate::execute::gpu::Device;
 use crate::generate::{Class, Generator, Program, RuleKey, Setup, Target, seeded_bytes};
+use crate::nvcc::{Arguments, Case, Extent, FastPath};
+use crate::process::{Interrupted, Runner, thread_cpu_time};
 use crate::store::Totals;
 use crate::syntax::Source;
 use crate::triage::wrong_code::{Checker, Comparison};
 use crate::triage::{Lab, Validity};
+use crate::verdict::{Compiled, Stage, Verdict};
 
 /// Of the limits: a program that passes this is a suspect, to be confirmed under the whole.
 const SUSPECT_SHARE: f64 = 0.06;
@@ -143,7 +143,7 @@ impl Worker {
             &mut Unstructured::new(&seeded_bytes(batch_seed(batch), 0)),
         )?;
         if let Some(file) = &batch.corpus_file {
-            let own = |flag: &crate::compile::Argument| file.flags.has(&flag.name);
+            let own = |flag: &crate::nvcc::Argument| file.flags.has(&flag.name);
             setup.flags = [
                 Arguments::parse(setup.flags).without(own).words(),
                 file.flags.without(|flag| flag.is_target()).words(),

@@ -4,8 +4,9 @@ use anyhow::Result;
 use arbitrary::Unstructured;
 
 use super::{Depth, Trial, ptx_version, trial};
-use crate::compile::{FastPath, Runner};
 use crate::generate::{Generator, Grammar, Options, Program, Sampler, Setup, Target};
+use crate::nvcc::FastPath;
+use crate::process::Runner;
 use crate::toolkit::{Arch, Toolkit};
 use crate::triage::{Analysis, Lab};
 

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, Hash};
 use itertools::Itertools;
 use rustc_hash::FxBuildHasher;
 
-use crate::compile::{Compiled, diagnostics};
+use crate::verdict::{Compiled, diagnostics};
 
 /// Hashes of its diagnostics, its PTX opcodes and their pairs, the size of its machine code, and its time.
 pub fn features(compiled: &Compiled) -> Vec<u32> {

@@ -6,9 +6,11 @@ use rustc_hash::FxHashSet;
 
 use super::job::{Hit, Seed};
 use super::{Trial, Worker};
-use crate::compile::{Case, Failure, Recipe, cpu_time};
+use crate::nvcc::{Case, Recipe};
+use crate::process::cpu_time;
 use crate::store::{Input, Known};
 use crate::triage::{Analysis, Attribution, Confirmed, Lab, Validity};
+use crate::verdict::Failure;
 
 /// Confirming a hang takes as long as 500 programs, so it gets no more than this share of the CPU time.
 const SLOW_SHARE: f64 = 0.04;

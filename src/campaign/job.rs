@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::compile::{Case, Failure};
 use crate::generate::{CorpusFile, Derivation, Options, RuleKey, Target};
+use crate::nvcc::Case;
 use crate::store::{Input, Known, SubmissionOutcome, Totals};
 use crate::toolkit::{Arch, BuildId};
 use crate::triage::{Analysis, Replayed};
+use crate::verdict::Failure;
 
 /// A job that this many workers took and never finished may be what kills them.
 pub(super) const MOST_STARTS: u32 = 8;

@@ -9,8 +9,8 @@ use tokio::task::{JoinSet, spawn_blocking};
 
 use super::job::MOST_STARTS;
 use super::{Coordinator, JobResult, Priority, Worker};
-use crate::compile::{DiskFull, Stop};
 use crate::minimize::{Observer, Progress};
+use crate::process::{DiskFull, Stop};
 
 /// The name under which they are listed.
 pub const LOCAL: &str = "local";

@@ -8,8 +8,8 @@ use rustc_hash::FxHashMap;
 
 use super::job::Seed;
 use super::{Aim, Batch, Settings};
-use crate::compile::nvrtc;
 use crate::generate::{CorpusFile, Options, RuleKey, Target, seeded_bytes};
+use crate::nvcc::nvrtc;
 use crate::toolkit::{Arch, BuildId, Toolkit};
 
 const PARENTS_PER_BATCH: usize = 8;

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use serde::Deserialize;
 
-use crate::compile::{check_typography, read_text};
+use crate::nvcc::{check_typography, read_text};
 use crate::toolkit::Arch;
 
 /// A kind of batch.

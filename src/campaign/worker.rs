@@ -9,13 +9,15 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::{Job, JobResult, Reduction, WorkerStatus};
-use crate::compile::gpu::Device;
-use crate::compile::{Case, Confinement, DiskFull, FastPath, Interrupted, Runner, Stop, Verdict, Workspace, cpu_time};
+use crate::execute::gpu::Device;
 use crate::generate::Grammar;
 use crate::minimize::Observer;
+use crate::nvcc::{Case, FastPath};
+use crate::process::{Confinement, DiskFull, Interrupted, Runner, Stop, Workspace, cpu_time};
 use crate::store::SubmissionOutcome;
 use crate::toolkit::{BuildId, Toolkit};
 use crate::triage::{Analysis, Attribution, Confirmed, Lab, Trigger, Validity, replay};
+use crate::verdict::Verdict;
 
 /// For reducing one finding. What is reached by then is reported.
 const FINDING_TIME: Duration = Duration::from_secs(4 * 60);

@@ -9,9 +9,11 @@ use super::options::toolkit_of;
 use super::terminal::{say, warn_of_typography};
 use super::{DONE, NEGATIVE};
 use crate::campaign::parse_duration;
-use crate::compile::{FastPath, Limits, Runner, Stop, UserCommand, Verdict};
+use crate::nvcc::{FastPath, UserCommand};
+use crate::process::{Limits, Runner, Stop};
 use crate::store::Finding;
 use crate::triage::{Lab, Validity};
+use crate::verdict::Verdict;
 
 /// Say whether a command passes, has an ordinary error, or breaks the compiler (exit status 1)
 #[derive(clap::Args)]

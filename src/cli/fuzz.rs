@@ -10,8 +10,9 @@ use super::options::{JobsOption, StateOption, healthy_toolkits, local_gpu};
 use super::terminal::{end_progress, progress, say};
 use super::{DONE, NEGATIVE};
 use crate::campaign::{Aim, Coordinator, Settings, Worker, parse_duration, run_workers};
-use crate::compile::{Driver, Runner, Stop, cpu_time};
 use crate::generate::{Grammar, load_corpus};
+use crate::nvcc::Driver;
+use crate::process::{Runner, Stop, cpu_time};
 use crate::store::{Filter, Listener, State, Store};
 use crate::toolkit::Arch;
 

@@ -63,7 +63,7 @@ enum Command {
     Bundle(bundle::Arguments),
     Completions(manual::Completions),
     Man(manual::Man),
-    #[command(name = crate::compile::gpu::SUBCOMMAND, hide = true)]
+    #[command(name = crate::execute::gpu::SUBCOMMAND, hide = true)]
     GpuRunner,
 }
 
@@ -77,7 +77,7 @@ pub fn main() -> ExitCode {
     let cli = Cli::parse();
     terminal::start_logging(cli.verbose);
     let result = run(cli.command);
-    crate::compile::FastPath::rest();
+    crate::nvcc::FastPath::rest();
     result.unwrap_or_else(|error| {
         // A reader that has seen enough, such as `head`, is no error.
         if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
@@ -109,7 +109,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Bundle(arguments) => arguments.run(),
         Command::Completions(arguments) => arguments.run(),
         Command::Man(arguments) => arguments.run(),
-        Command::GpuRunner => crate::compile::gpu::serve().map(|()| DONE),
+        Command::GpuRunner => crate::execute::gpu::serve().map(|()| DONE),
     }
 }
 

@@ -7,10 +7,12 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use itertools::Itertools;
 
-use crate::compile::gpu::{Device, Gpu};
-use crate::compile::{Arguments, Driver, Kind, Runner, Stage, UserCommand};
+use crate::execute::gpu::{Device, Gpu};
+use crate::nvcc::{Arguments, Driver, UserCommand};
+use crate::process::Runner;
 use crate::store::{Access, Filter, Finding, Query, State, Store};
 use crate::toolkit::{self, BuildId, Toolkit};
+use crate::verdict::{Kind, Stage};
 
 #[derive(Args)]
 pub struct StateOption {

@@ -8,10 +8,12 @@ use serde_json::json;
 use super::DONE;
 use super::options::{JobsOption, StateOption, healthy_toolkits, local_gpu};
 use super::terminal::say;
-use crate::compile::{Driver, Kind, Runner, Stop};
 use crate::minimize::parallel_map;
+use crate::nvcc::Driver;
+use crate::process::{Runner, Stop};
 use crate::store::{Entry, Filter, Finding, Query, Recheck, State};
 use crate::triage::{Replayed, replay};
+use crate::verdict::Kind;
 
 /// Replay every finding on a toolkit, and say what is fixed and what is back
 #[derive(clap::Args)]

@@ -9,7 +9,7 @@ use super::fuzz::Campaign;
 use super::options::{StateOption, lower_priority};
 use crate::campaign::remote::{Broker, Connection, dispatch};
 use crate::campaign::{Settings, run_workers};
-use crate::compile::Stop;
+use crate::process::Stop;
 use crate::service::{DEFAULT_ADDRESS, TOKEN_FILE, announce_to, serve};
 
 /// Run as a service: fuzz, take submissions, and show a dashboard

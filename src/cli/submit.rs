@@ -8,7 +8,7 @@ use super::minimize::print_result;
 use super::options::StateOption;
 use super::terminal::{end_progress, progress, say};
 use super::{DONE, NEGATIVE};
-use crate::compile::UserCommand;
+use crate::nvcc::UserCommand;
 use crate::report::{Destination, Product};
 use crate::service::{Client, DEFAULT_ADDRESS, SubmissionStatus, Upload};
 use crate::toolkit::BuildId;

@@ -15,7 +15,7 @@ use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::LookupSpan;
 
-use crate::compile::check_source_typography;
+use crate::nvcc::check_source_typography;
 
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
 

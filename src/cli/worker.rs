@@ -8,9 +8,9 @@ use super::DONE;
 use super::options::{JobsOption, healthy_toolkits, local_gpu, lower_priority};
 use crate::campaign::remote::{Broker, Connection, RemoteGpu, lend_gpu, work};
 use crate::campaign::{Settings, Worker};
-use crate::compile::Stop;
-use crate::compile::gpu::Device;
+use crate::execute::gpu::Device;
 use crate::generate::Grammar;
+use crate::process::Stop;
 
 /// Do the jobs of a service on another machine, through NATS
 #[derive(clap::Args)]

@@ -6,7 +6,7 @@ use lru::LruCache;
 use parking_lot::Mutex;
 
 use super::rule::{Class, Filter, Rule, Symbol};
-use crate::compile::lru;
+use crate::process::lru;
 
 const MOST_KEPT: usize = 20_000;
 

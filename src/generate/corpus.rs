@@ -9,10 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use super::Generator;
 use super::grammar::files;
-use crate::compile::{Arguments, Driver, Stage};
+use crate::nvcc::{Arguments, Driver};
 use crate::syntax::{
     Language, Preprocessed, Span, StatementKind, Token, TokenKind, Tree, check_nesting, lex_cpp, print, words,
 };
+use crate::verdict::Stage;
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/corpus");
 

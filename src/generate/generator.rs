@@ -13,7 +13,7 @@ use super::rule::{Hole, Piece, Symbol};
 use super::scope::Scope;
 use super::setup::include_lines;
 use super::{Class, Derivation, Grammar, Node, Rule, RuleKey, Setup, Target};
-use crate::compile::Case;
+use crate::nvcc::Case;
 use crate::syntax::Source;
 
 pub(super) const MOST_SECTIONS: usize = 7;

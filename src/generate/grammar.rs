@@ -10,7 +10,7 @@ use smol_str::SmolStr;
 use super::engine::MAX_DEPTH;
 use super::rule::{Filter, Hole, Piece, Rule, RuleKey, Symbol};
 use super::setup::BUILT_IN_CONTEXTS;
-use crate::compile::read_text;
+use crate::nvcc::read_text;
 use crate::syntax::Source;
 
 const NESTING_SIZE: u32 = 1;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use itertools::Itertools;
 
-use crate::compile::gpu::{KERNEL, THREADS, inputs};
+use crate::execute::gpu::{KERNEL, THREADS, inputs};
 
 /// The start of what a stand-alone program prints for a value that is not the expected one.
 pub const WRONG_VALUE: &str = "wrong value";

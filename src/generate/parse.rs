@@ -9,7 +9,7 @@ use smol_str::SmolStr;
 use super::grammar::{Grammar, Section};
 use super::rule::{Attributes, Need, Rule};
 use super::template::TemplateReader;
-use crate::compile::check_typography;
+use crate::nvcc::check_typography;
 use crate::toolkit::{Arch, Version};
 
 impl Grammar {

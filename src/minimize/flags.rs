@@ -7,7 +7,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::{Answer, CompilerOracle, parallel_map};
-use crate::compile::{Argument, Arguments, Recipe};
+use crate::nvcc::{Argument, Arguments, Recipe};
 use crate::syntax::Source;
 
 /// With each entry of a forwarded list, such as `-Xcompiler -fPIC,-Wall`, as an option of its own.

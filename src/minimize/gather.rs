@@ -6,11 +6,13 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::flags::separated;
-use crate::compile::{Argument, Arguments, Driver, Failure, Recipe, Stage, Workspace, diagnostics, read_text};
+use crate::nvcc::{Argument, Arguments, Driver, Recipe, read_text};
+use crate::process::Workspace;
 use crate::syntax::{
     Language, Preprocessed, Token, TokenKind, after_implicit, lex, lex_cpp, mark_blamed_line, print,
     without_known_declarations,
 };
+use crate::verdict::{Failure, Stage, diagnostics};
 
 /// Their work is done once the text is preprocessed. `-D` stays, since nvcc's own headers see it too.
 const SPENT: [&str; 4] = ["-I", "-isystem", "-include", "-x"];

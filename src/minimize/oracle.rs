@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use crate::compile::Diagnostic;
 use crate::syntax::{Source, Xref};
+use crate::verdict::Diagnostic;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Answer {

@@ -11,10 +11,10 @@ use rustc_hash::FxHashMap;
 
 use super::reducer::sources_of;
 use super::{Answer, Observer, Oracle, Progress};
-use crate::compile::Diagnostic;
 use crate::syntax::{
     Language, Layout, Printed, Source, Span, Token, TokenKind, Xref, pieces, print_files, spell, words,
 };
+use crate::verdict::Diagnostic;
 
 /// An error of the compiler's, with tokens in place of lines.
 #[derive(Debug)]

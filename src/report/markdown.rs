@@ -6,10 +6,10 @@ use serde::Serialize;
 use similar::TextDiff;
 
 use super::script::commands;
-use crate::compile::{Kind, Stage};
 use crate::store::{Finding, Origin, Presence};
 use crate::toolkit::{Arch, install_line};
 use crate::triage::{Analysis, Outcome};
+use crate::verdict::{Kind, Stage};
 
 #[derive(Serialize)]
 pub struct View<'a> {

@@ -31,10 +31,11 @@ pub use publish::{Exported, export, write_in_state};
 pub use review::{Kept, kept_text};
 
 use self::disk::mode_of;
-use crate::compile::{Phase, nvrtc};
+use crate::nvcc::nvrtc;
 use crate::store::{Entry, Finding};
 use crate::syntax::Source;
 use crate::triage::{Analysis, Cell};
+use crate::verdict::Phase;
 
 /// The subfolder of a report for the other failures that its reduction met.
 const OTHER_REPORTS: &str = "other";

@@ -6,10 +6,11 @@ use anyhow::Result;
 use itertools::Itertools;
 use regex::{Captures, Regex};
 
-use crate::compile::{Argument, Arguments, Failure, Recipe};
+use crate::nvcc::{Argument, Arguments, Recipe};
 use crate::store::Entry;
 use crate::syntax::Source;
 use crate::triage::{Analysis, Control, Trial, Validity};
+use crate::verdict::Failure;
 
 const OUTPUT_LINES: usize = 30;
 const OUTPUT_COLUMNS: usize = 300;

@@ -6,9 +6,10 @@ use itertools::Itertools;
 use regex::Regex;
 
 use super::scrubbed;
-use crate::compile::{Argument, Recipe, Stage};
+use crate::nvcc::{Argument, Recipe};
 use crate::syntax::{Language, Source, TokenKind, lex};
 use crate::triage::Analysis;
+use crate::verdict::Stage;
 
 /// CUDA's and the language's own, which a case often needs and which tell nothing of its author.
 const PUBLIC_NAMES: [&str; 8] = ["main", "std", "threadIdx", "blockIdx", "blockDim", "gridDim", "warpSize", "dim3"];

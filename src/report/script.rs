@@ -3,8 +3,9 @@
 use anyhow::Result;
 use itertools::Itertools;
 
-use crate::compile::{Kind, Recipe, Stage, nvrtc};
+use crate::nvcc::{Recipe, nvrtc};
 use crate::triage::Analysis;
+use crate::verdict::{Kind, Stage};
 
 const OPENING: &str = r#"#!/bin/sh
 # Exits with 0 if the bug shows, 1 if it does not, and 2 if that cannot be told.

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::compile::{Argument, Arguments, Case, Recipe};
+use crate::nvcc::{Argument, Arguments, Case, Recipe};
 use crate::syntax::Source;
 use crate::toolkit::BuildId;
 

@@ -28,7 +28,7 @@ pub use token::TOKEN_FILE;
 pub use webhook::announce_to;
 
 use crate::campaign::Coordinator;
-use crate::compile::{Confinement, Stop};
+use crate::process::{Confinement, Stop};
 
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7907";
 

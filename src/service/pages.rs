@@ -15,10 +15,10 @@ use tokio::task::block_in_place;
 
 use super::plot::Plot;
 use super::{Answer, Service, Shared, SubmissionStatus};
-use crate::compile::{Kind, Stage};
 use crate::report::{View, render, scrubbed};
 use crate::store::{self, Entry, Filter, HISTORY, ONLY};
 use crate::toolkit::Toolkit;
+use crate::verdict::{Kind, Stage};
 
 const FINDINGS_PER_PAGE: usize = 100;
 

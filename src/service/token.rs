@@ -28,7 +28,7 @@ pub(super) fn random_name() -> Result<String> {
 
 pub(super) fn read(state: &Path) -> Result<String> {
     let path = state.join(TOKEN_FILE);
-    let token = crate::compile::read_text(&path)?.trim().to_owned();
+    let token = crate::nvcc::read_text(&path)?.trim().to_owned();
     ensure!(
         token.len() >= LEAST_LENGTH,
         "the token in {} has fewer than {LEAST_LENGTH} characters; delete the file to get a new one",

@@ -10,7 +10,7 @@ use regex::Regex;
 
 use super::Upload;
 use super::admission::is_plain_definition;
-use crate::compile::{Argument, Arguments, UserCommand, read_text};
+use crate::nvcc::{Argument, Arguments, UserCommand, read_text};
 use crate::syntax::Source;
 use crate::toolkit::BuildId;
 

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use parking_lot::RwLock;
 use walkdir::WalkDir;
 
-use crate::compile::{DiskFull, check_room};
+use crate::process::{DiskFull, check_room};
 
 const CACHE_BYTES: u64 = 8 << 20;
 pub(super) const FOLDER: &str = "database";

@@ -6,8 +6,8 @@ use itertools::Itertools;
 
 use super::findings::family_prefix;
 use super::*;
-use crate::compile::Failure;
 use crate::triage::{Analysis, Trigger, Validity};
+use crate::verdict::Failure;
 
 impl Transaction<'_> {
     /// A finding, the one that it is a duplicate of, and so on.

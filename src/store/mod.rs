@@ -27,7 +27,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use anyhow::{Context, Result, bail};
 use parking_lot::Mutex;
 
-use crate::compile::DiskFull;
+use crate::process::DiskFull;
 use database::{Database, Writer};
 
 pub use access::{Access, Listener};

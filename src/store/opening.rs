@@ -14,7 +14,7 @@ use super::rebuild::{Rebuilt, Records};
 use super::reports::SavedReports;
 use super::seal::{self, Seal};
 use super::{REPORTS, now, write_durably};
-use crate::compile::DiskFull;
+use crate::process::DiskFull;
 
 /// Of the records. A later release that changes them must migrate from every earlier number.
 const FORMAT: u32 = 2;

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::{FINDINGS, Finding, ONLY, Origin, RULES, SIGNATURES, State, Store};
-use crate::compile::{Kind, Stage};
 use crate::toolkit::BuildId;
 use crate::triage::{Analysis, Replayed};
+use crate::verdict::{Kind, Stage};
 
 /// A slip of the keyboard must not hide a finding behind whichever id starts with it.
 const SHORTEST_ORIGINAL: usize = 4;

@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::*;
-use crate::compile::Kind;
 use crate::triage::{Analysis, Trigger};
+use crate::verdict::Kind;
 
 const INPUTS_KEPT: usize = 3;
 /// In seconds, before each further attempt at a reduction that failed or ran out of time. Then it is set aside.

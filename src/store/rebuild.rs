@@ -14,7 +14,7 @@ use super::seal::{self, Seal};
 use super::submissions::Submissions;
 use super::table::decode;
 use super::*;
-use crate::compile::Case;
+use crate::nvcc::Case;
 use crate::toolkit::BuildId;
 
 /// As sled holds them.

@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString};
 
 use super::{BuildRecord, Presence, Queued, Table};
-use crate::compile::{Case, Failure, Kind, Stage};
 use crate::generate::RuleKey;
+use crate::nvcc::Case;
 use crate::toolkit::{BuildId, Version};
 use crate::triage::{Analysis, Trigger, Validity};
+use crate::verdict::{Failure, Kind, Stage};
 
 /// Written only through `Transaction::save`, which also keeps the seal and the reports current.
 pub const FINDINGS: Table<Finding> = Table::new("finding");

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::rebuild::Records;
 use super::table::decode;
 use super::{Entry, FINDINGS, Finding, REPORTS, State, Store, Table, Transaction};
-use crate::compile::read_text;
+use crate::nvcc::read_text;
 use crate::triage::Analysis;
 
 /// The findings whose reports are behind. A kill before they are written leaves them listed.

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::Finding;
-use crate::compile::DiskFull;
+use crate::process::DiskFull;
 
 /// Its key in the database. In format 1 the value is empty.
 pub(super) const KEY: &str = "seal";

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{Store, WAITING, now, write_durably};
-use crate::compile::Case;
+use crate::nvcc::Case;
 use crate::toolkit::BuildId;
 use crate::triage::Analysis;
 

@@ -4,9 +4,10 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use crate::compile::{Case, Failure, Recipe, Verdict};
+use crate::nvcc::{Case, Recipe};
 use crate::syntax::Source;
 use crate::toolkit::{Arch, BuildId, Version};
+use crate::verdict::{Failure, Verdict};
 
 /// Whether the input is a correct program. Findings rank in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]

@@ -5,8 +5,10 @@ use itertools::Itertools;
 
 use super::matrix::Variant;
 use super::{Control, Lab, Outcome};
-use crate::compile::{Case, Extent, Failure, Runner, Stage, Verdict};
 use crate::minimize::{neighbours, parallel_find};
+use crate::nvcc::{Case, Extent};
+use crate::process::Runner;
+use crate::verdict::{Failure, Stage, Verdict};
 
 const MOST_NEIGHBOURS: usize = 120;
 /// Each one that still hangs costs a whole limit.

@@ -7,8 +7,10 @@ use itertools::Itertools;
 use similar::{DiffOp, TextDiff};
 
 use super::Lab;
-use crate::compile::{Argument, Arguments, Failure, Recipe, Verdict, Workspace, read_text};
 use crate::minimize::{flags, parallel_find};
+use crate::nvcc::{Argument, Arguments, Recipe, read_text};
+use crate::process::Workspace;
+use crate::verdict::{Failure, Verdict};
 
 /// A subset of `count` changes that fails, from which no single one can be left out.
 fn least_failing(count: usize, jobs: usize, fails: impl Fn(&[usize]) -> Result<bool> + Sync) -> Result<Vec<usize>> {

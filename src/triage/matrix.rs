@@ -5,12 +5,11 @@ use itertools::Itertools;
 
 use super::reproduce::is_past_front_end;
 use super::{Analysis, Cell, Lab, Outcome, Trial, Validity};
-use crate::compile::{
-    Argument, Case, Compiled, Extent, Failure, FastPath, HostCheck, Kind, Limits, Recipe, Stage, Verdict, diagnostics,
-    nvrtc,
-};
 use crate::minimize::{flags, parallel_map};
+use crate::nvcc::{Argument, Case, Extent, FastPath, HostCheck, Recipe, nvrtc};
+use crate::process::Limits;
 use crate::toolkit::Arch;
+use crate::verdict::{Compiled, Failure, Kind, Stage, Verdict, diagnostics};
 
 const DEVICE_WORKAROUNDS: [&[&str]; 5] =
     [&["-G"], &["-Xcicc", "-O0"], &["-Xptxas", "-O0"], &["-Xptxas", "-O1"], &["-rdc=true"]];
@@ -72,7 +71,7 @@ impl Lab<'_> {
         let fewer = present.iter().map(|flag| {
             (format!("without {flag}"), flags::without(&case.recipe, std::slice::from_ref(flag)), Some(flag.clone()))
         });
-        let added = additions.iter().map(|words| crate::compile::Arguments::parse(words.iter().copied()).0.remove(0));
+        let added = additions.iter().map(|words| crate::nvcc::Arguments::parse(words.iter().copied()).0.remove(0));
         let more = added
             .filter(|flag| !present.iter().any(|other| (&other.name, &other.value) == (&flag.name, &flag.value)))
             .map(|flag| {

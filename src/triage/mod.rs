@@ -27,7 +27,8 @@ pub use reproduce::{Confirmed, Replayed, Search, replay};
 pub use shrink::Shrunk;
 pub use trigger::{Attribution, Trigger};
 
-use crate::compile::{Driver, FastPath, Runner};
+use crate::nvcc::{Driver, FastPath};
+use crate::process::Runner;
 
 /// The means of one investigation.
 #[derive(Clone, Copy)]

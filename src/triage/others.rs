@@ -6,8 +6,9 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::{Analysis, Confirmed, Lab, Shrunk, Trigger, Validity};
-use crate::compile::{Case, Stop};
 use crate::minimize::{NotInteresting, Silent, parallel_map};
+use crate::nvcc::Case;
+use crate::process::Stop;
 
 /// Such a case takes a few seconds on an idle machine.
 const FOR_A_SMALL_CASE: Duration = Duration::from_secs(30);

@@ -6,8 +6,9 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::{Confirmed, Lab, Validity};
-use crate::compile::{Case, Recipe, Workspace};
 use crate::minimize::{gather, gather_as_written};
+use crate::nvcc::{Case, Recipe};
+use crate::process::Workspace;
 use crate::syntax::{Layout, Source, Token, print_files};
 
 /// An input with more tokens is taken to hold library text.

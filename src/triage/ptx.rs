@@ -7,9 +7,11 @@ use regex::{Captures, Regex};
 
 use super::shrink::LEAST_CPU_LIMIT;
 use super::{Analysis, Confirmed, Lab};
-use crate::compile::{Case, Extent, Failure, Kind, Limits, Runner, Stage, Stop};
 use crate::minimize::{Answer, NotInteresting, Oracle, Reducer, Silent, tokens_of};
+use crate::nvcc::{Case, Extent};
+use crate::process::{Limits, Runner, Stop};
 use crate::syntax::{Language, Source};
+use crate::verdict::{Failure, Kind, Stage};
 
 impl Lab<'_> {
     /// ptxas's input, itself reduced where the signature can tell one crash from another.

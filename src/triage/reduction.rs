@@ -6,9 +6,11 @@ use anyhow::{Result, bail};
 use parking_lot::Mutex;
 
 use super::{Confirmed, Lab, Prepared};
-use crate::compile::{Case, Kind, Limits, Stage, Stop, Verdict, limits_for};
 use crate::minimize::{Answer, Backend, CompilerOracle, Observer, Oracle, Progress, Reducer, flags, tokens_of};
+use crate::nvcc::{Case, limits_for};
+use crate::process::{Limits, Stop};
 use crate::syntax::{Source, Token};
+use crate::verdict::{Kind, Stage, Verdict};
 
 /// For renaming, after the time for reducing is up.
 const GRACE: Duration = Duration::from_secs(10);

@@ -8,13 +8,12 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::{Analysis, Lab, Outcome, Validity};
-use crate::compile::{
-    Arguments, Case, Compiled, Driver, Failure, FastPath, Kind, Limits, Recipe, Runner, Stage, Verdict,
-    host_compiler_version, nvrtc,
-};
 use crate::generate::WRONG_VALUE;
 use crate::minimize::{parallel_find, parallel_map};
+use crate::nvcc::{Arguments, Case, Driver, FastPath, Recipe, host_compiler_version, nvrtc};
+use crate::process::{Limits, Runner};
 use crate::toolkit::{BuildId, Toolkit};
+use crate::verdict::{Compiled, Failure, Kind, Stage, Verdict};
 
 /// A command that passes is repeated for this long, in case its crash comes and goes.
 const PATIENCE: Duration = Duration::from_secs(4);

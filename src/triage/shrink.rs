@@ -6,9 +6,11 @@ use anyhow::{Result, bail};
 
 use super::reduction::Recorder;
 use super::{Analysis, Confirmed, Lab, Prepared};
-use crate::compile::{Case, Failure, Interrupted, Kind, Limits, Stage, Stop};
 use crate::minimize::{Backend, NotInteresting, Observer, parallel_map};
+use crate::nvcc::Case;
+use crate::process::{Interrupted, Limits, Stop};
 use crate::syntax::{Source, TokenKind, pieces};
+use crate::verdict::{Failure, Kind, Stage};
 
 /// Shares of the limit, for a hang or a blow-up, that can stand in for the whole.
 const SHORT_LIMITS: [f64; 4] = [0.0125, 0.1, 0.35, 1.0];

@@ -11,9 +11,10 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Analysis, Confirmed, Constructs, Lab};
-use crate::compile::{Argument, Case, Compiled, Extent, Failure, Kind, Stage, Verdict};
+use crate::nvcc::{Argument, Case, Extent};
 use crate::syntax::Source;
 use crate::toolkit::BuildId;
+use crate::verdict::{Compiled, Failure, Kind, Stage, Verdict};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Trigger {

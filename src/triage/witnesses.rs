@@ -4,9 +4,10 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::Lab;
-use crate::compile::{HostCheck, Recipe, Stage, Verdict, has_clang};
 use crate::minimize::{CompilerOracle, Reducer, Release, parallel_find, parallel_map};
+use crate::nvcc::{HostCheck, Recipe, has_clang};
 use crate::syntax::Source;
+use crate::verdict::{Stage, Verdict};
 
 /// The witnesses are chosen anew at these sizes. A large case holds library text that was written
 /// for one release and one compiler, so more of them accept it as it shrinks.

@@ -29,7 +29,7 @@ fn every_option_that_nvcc_lists_with_a_value_takes_the_next_word() {
     let names: Vec<&str> = pattern.captures_iter(&help).flat_map(|found| found.extract::<2>().1).collect();
     assert!(names.len() > 100);
     for name in names {
-        assert_eq!(ciccada::compile::Arguments::parse([name, "value", "a.cu"]).sources().count(), 1, "{name}");
+        assert_eq!(ciccada::nvcc::Arguments::parse([name, "value", "a.cu"]).sources().count(), 1, "{name}");
     }
 }
 

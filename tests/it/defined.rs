@@ -1,8 +1,9 @@
 //! Programs with one right answer.
 
-use ciccada::compile::{Runner, run_on_host};
 use ciccada::generate::{Grammar, Sampler, Target, stand_alone};
 use ciccada::minimize::parallel_map;
+use ciccada::nvcc::run_on_host;
+use ciccada::process::Runner;
 use itertools::Itertools;
 
 use crate::support::*;

@@ -1,6 +1,8 @@
 use ciccada::campaign::{Depth, ptx_version, trial};
-use ciccada::compile::{FastPath, Runner, Verdict};
 use ciccada::generate::{Grammar, Sampler, Target};
+use ciccada::nvcc::FastPath;
+use ciccada::process::Runner;
+use ciccada::verdict::Verdict;
 use itertools::Itertools;
 
 use crate::support::*;
@@ -122,7 +124,7 @@ fn every_file_of_the_corpus_compiles_or_is_a_finding() {
     let (toolkit, runner) = (toolkit("13.5"), Runner::default());
     let fast = FastPath::new(toolkit);
     for file in ciccada::generate::load_corpus(true, &[], fast.driver(&runner)).unwrap() {
-        let case = ciccada::compile::Case::new(
+        let case = ciccada::nvcc::Case::new(
             vec![ciccada::syntax::Source::new("a.cu", &file.text)],
             file.flags.with(["-c"]).words(),
         );

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::process::Command;
 
-use ciccada::compile::{self, Arguments, FastPath, Process, Recipe, Runner, Workspace};
+use ciccada::nvcc::{self, Arguments, FastPath, Recipe};
+use ciccada::process::{Process, Runner, Workspace};
 use ciccada::store::{Entry, Finding};
 use ciccada::syntax::Source;
 use ciccada::triage::{Analysis, Lab, Validity};
@@ -83,7 +84,7 @@ fn write_report(case: &Case, folder: &Folder, out: &str) {
     };
     let lab = Lab { fast: &FastPath::new(toolkit(&case.toolkit)), matrix: &[], runner: &Runner::default(), jobs: 1 };
     let recipe = Recipe::of(Arguments::parse(case.args.iter().map(|word| word.replace("case", "repro"))));
-    let reduced = compile::Case { sources: vec![Source::new("repro.cu", text)], recipe };
+    let reduced = nvcc::Case { sources: vec![Source::new("repro.cu", text)], recipe };
     let confirmed = lab.confirm(&reduced).unwrap().unwrap();
     let analysis = Analysis { is_minimized: true, ..lab.describe(reduced, &confirmed, Validity::Valid).unwrap() };
     write_analysis(analysis, folder, out);
@@ -281,7 +282,7 @@ fn two_assertions_whose_cases_are_two_tokens_apart_stay_two_findings() {
     let mut other = one.clone();
     other.case.sources[0].text.insert_str(0, "int;");
     let symptom = "assertion failed in copy_expr_tree (il.c)";
-    other.failure = compile::Failure::new(one.failure.stage, one.failure.kind, symptom, Vec::new());
+    other.failure = ciccada::verdict::Failure::new(one.failure.stage, one.failure.kind, symptom, Vec::new());
     write_analysis(one, &folder, "two/one");
     write_analysis(other, &folder, "two/other");
     folder.run("import two --state new").exits(0);

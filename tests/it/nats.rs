@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use ciccada::campaign::remote::{Broker, RemoteGpu, lend_gpu};
 use ciccada::campaign::{Job, JobResult};
-use ciccada::compile::Stop;
-use ciccada::compile::gpu::{Device, Values};
+use ciccada::execute::gpu::{Device, Values};
+use ciccada::process::Stop;
 use ciccada::toolkit::Arch;
 use itertools::Itertools;
 use nix::sys::signal::Signal;

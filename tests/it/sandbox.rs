@@ -5,7 +5,8 @@ use std::net::TcpStream;
 use std::process::Command;
 use std::time::Duration;
 
-use ciccada::compile::{Arguments, Confinement, Process, Runner, Workspace};
+use ciccada::nvcc::Arguments;
+use ciccada::process::{Confinement, Process, Runner, Workspace};
 use ciccada::toolkit::Toolkit;
 use serde_json::json;
 

@@ -85,7 +85,7 @@ fn a_submission_cannot_read_the_servers_files() {
 
 #[test]
 fn a_confined_process_has_no_network_and_writes_only_to_its_folder() {
-    use ciccada::compile::{Confinement, Process, Runner, Workspace};
+    use ciccada::process::{Confinement, Process, Runner, Workspace};
     let (listener, folder, workspace) =
         (std::net::TcpListener::bind("127.0.0.1:0").unwrap(), Folder::with(&[]), Workspace::new().unwrap());
     let confined = Runner { confinement: Some(Confinement::new(&[]).unwrap().into()), ..Runner::default() };

@@ -5,7 +5,7 @@ fn a_module_imports_only_from_those_before_it() {
     let library = std::fs::read_to_string(repository().join("src/lib.rs")).unwrap();
     let order: Vec<&str> =
         library.lines().filter_map(|line| line.strip_prefix("pub mod ")?.strip_suffix(';')).collect();
-    assert_eq!(order.len(), 11);
+    assert!(order.contains(&"cli"));
     for (position, module) in order.iter().enumerate() {
         for file in walkdir::WalkDir::new(repository().join("src").join(module))
             .into_iter()

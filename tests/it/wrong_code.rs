@@ -7,14 +7,16 @@ use std::sync::Arc;
 use anyhow::Result;
 use base64::prelude::*;
 use ciccada::campaign::{Batch, Job, JobResult, Worker};
-use ciccada::compile::gpu::{Device, Gpu, Values};
-use ciccada::compile::{Case, Compiled, Extent, FastPath, Runner, Stage, Stop};
+use ciccada::execute::gpu::{Device, Gpu, Values};
 use ciccada::generate::{Generator, Grammar, Options, Sampler, Target};
 use ciccada::minimize::Silent;
+use ciccada::nvcc::{Case, Extent, FastPath};
+use ciccada::process::{Runner, Stop};
 use ciccada::syntax::{Source, count_tokens};
 use ciccada::toolkit::Arch;
 use ciccada::triage::Lab;
 use ciccada::triage::wrong_code::{Build, Builder, Builds, Checker, Comparison, RealBuilder};
+use ciccada::verdict::{Compiled, Stage};
 use itertools::Itertools;
 use object::{Object, ObjectSection};
 
@@ -219,7 +221,7 @@ fn planted_faults_are_detected_blamed_and_reduced_on_a_gpu() {
         // Without the planted fault, the report's program must find the values that it expects.
         let honest = lab.driver().compile(&analysis.case).unwrap();
         assert!(
-            honest.verdict == ciccada::compile::Verdict::Pass
+            honest.verdict == ciccada::verdict::Verdict::Pass
                 && !honest.output.contains("wrong value")
                 && !honest.output.contains("no GPU"),
             "{}",

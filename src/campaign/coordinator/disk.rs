@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::{Coordinator, Live};
 use crate::campaign::Priority;
-use crate::compile::{DiskFull, free_bytes};
+use crate::process::{DiskFull, free_bytes};
 use crate::store::Upload;
 
 /// Work pauses well before the disk is full, which leaves room for the results of the jobs under way.

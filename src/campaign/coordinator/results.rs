@@ -5,10 +5,10 @@ use anyhow::Result;
 use super::disk::unless_full;
 use super::{Coordinator, Live, SAVE_INTERVAL};
 use crate::campaign::{BatchResult, JobResult, Priority, learning};
-use crate::compile::Kind;
 use crate::store::*;
 use crate::toolkit::BuildId;
 use crate::triage::{Analysis, Replayed};
+use crate::verdict::Kind;
 
 impl Coordinator {
     /// Does nothing for a ticket that is already closed. New findings are on disk before they are announced.

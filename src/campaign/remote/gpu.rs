@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 
 use super::Broker;
-use crate::compile::Stop;
-use crate::compile::gpu::{Device, Values};
+use crate::execute::gpu::{Device, Values};
+use crate::process::Stop;
 use crate::toolkit::Arch;
 
 const WHICH: &str = "ciccada.gpu.which";

@@ -16,8 +16,8 @@ use tokio::time::{sleep, timeout};
 use super::broker::{Assignment, Broker, Completion, HELLO, Hello, PROGRESS, RESULTS, RETRY_PAUSE, SUSPECTS, edition};
 use crate::campaign::job::{MOST_STARTS, PROBATION, SUSPICIOUS_STARTS};
 use crate::campaign::{Job, JobResult, Priority, Worker, WorkerStatus};
-use crate::compile::{Stop, Workspace};
 use crate::minimize::{Observer, Progress};
+use crate::process::{Stop, Workspace};
 
 const HEARTBEAT: Duration = Duration::from_secs(3);
 const IDLE_POLL: Duration = Duration::from_millis(250);

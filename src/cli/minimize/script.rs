@@ -11,8 +11,9 @@ use itertools::Itertools;
 use super::output::reduce_resuming;
 use crate::cli::DONE;
 use crate::cli::terminal::{end_progress, say};
-use crate::compile::{Interrupted, Runner, read_verbatim};
 use crate::minimize::{Reducer, ScriptOracle, tokens_of};
+use crate::nvcc::read_verbatim;
+use crate::process::{Interrupted, Runner};
 use crate::report::{Destination, Product};
 use crate::syntax::{Source, count_tokens};
 

@@ -4,8 +4,8 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::{apply, keeps_failing};
-use crate::compile::{Argument, Arguments, Recipe};
 use crate::minimize::CompilerOracle;
+use crate::nvcc::{Argument, Arguments, Recipe};
 use crate::syntax::Source;
 
 pub(super) fn rename(oracle: &mut CompilerOracle, sources: &[Source]) -> Result<()> {

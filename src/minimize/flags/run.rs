@@ -7,8 +7,8 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::{apply, keeps_failing};
-use crate::compile::Recipe;
 use crate::minimize::CompilerOracle;
+use crate::nvcc::Recipe;
 use crate::syntax::Source;
 
 /// Each test builds the program again.

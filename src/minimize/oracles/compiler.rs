@@ -7,12 +7,11 @@ use parking_lot::{Mutex, RwLock};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::validity::{DeviceRules, HostWitness, may_fail_later};
-use crate::compile::{
-    Arguments, Case, Compiled, Diagnostic, Extent, Failure, FastPath, HostCheck, Kind, Limits, Recipe, Runner, Stage,
-    Verdict, diagnostics,
-};
 use crate::minimize::{Answer, Oracle};
+use crate::nvcc::{Arguments, Case, Extent, FastPath, HostCheck, Recipe};
+use crate::process::{Limits, Runner};
 use crate::syntax::{Source, TokenKind, Xref, pieces};
+use crate::verdict::{Compiled, Diagnostic, Failure, Kind, Stage, Verdict, diagnostics};
 
 /// The front end's warnings of undefined behaviour: division by zero, no return value, a subscript
 /// out of range, a variable used before it is set, a pointer to a local returned.

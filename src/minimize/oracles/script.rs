@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::compile::{Limits, Process, Runner, Workspace};
 use crate::minimize::{Answer, NotInteresting, Oracle};
+use crate::process::{Limits, Process, Runner, Workspace};
 use crate::syntax::Source;
 
 /// C-Vise's default, which scripts for hangs count on.

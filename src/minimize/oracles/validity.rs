@@ -5,8 +5,10 @@ use std::sync::OnceLock;
 use anyhow::Result;
 use rustc_hash::FxHashSet;
 
-use crate::compile::{Case, Diagnostic, FastPath, HostCheck, Runner, diagnostics, normalize};
+use crate::nvcc::{Case, FastPath, HostCheck};
+use crate::process::Runner;
 use crate::syntax::{Item, ItemKind, Language, Source, Tree, lex_cpp, words};
+use crate::verdict::{Diagnostic, diagnostics, normalize};
 
 /// A C++ compiler that may have no complaint about a candidate but those that it had about an earlier case.
 pub struct HostWitness {

@@ -7,12 +7,13 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
 use super::Mismatch;
-use crate::compile::gpu::Device;
-use crate::compile::{Arguments, Case, Compiled, Extent, FastPath, Verdict, run_on_host};
+use crate::execute::gpu::Device;
 use crate::generate::{Class, Program, stand_alone};
+use crate::nvcc::{Arguments, Case, Extent, FastPath, run_on_host};
 use crate::syntax::Source;
 use crate::toolkit::Arch;
 use crate::triage::Lab;
+use crate::verdict::{Compiled, Verdict};
 
 /// A way to get a program's values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -8,12 +8,14 @@ use arbitrary::Unstructured;
 use itertools::Itertools;
 
 use super::{Build, Builder, Builds, Mismatch, RealBuilder, host_values};
-use crate::compile::gpu::Device;
-use crate::compile::{Arguments, Case, Compiled, Failure, Kind, Process, Recipe, Workspace};
+use crate::execute::gpu::Device;
 use crate::generate::{Class, Derivation, Generator, Program, WRONG_VALUE, stand_alone};
 use crate::minimize::{Answer, NotInteresting, Observer, Oracle, Reducer, tokens_of};
+use crate::nvcc::{Arguments, Case, Recipe};
+use crate::process::{Process, Workspace};
 use crate::syntax::{Language, Source, lex_cpp, print};
 use crate::triage::{Analysis, Confirmed, Lab, Outcome, Trial, Validity};
+use crate::verdict::{Compiled, Failure, Kind};
 
 const SANITIZERS: [&str; 3] = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all", "-O1"];
 

@@ -1,8 +1,8 @@
 //! Which build is wrong when they disagree, and which stage made it so.
 
 use super::Build;
-use crate::compile::Stage;
-use crate::compile::gpu::Values;
+use crate::execute::gpu::Values;
+use crate::verdict::Stage;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mismatch {

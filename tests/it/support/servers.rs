@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use ciccada::campaign::remote::{Broker, Connection, Executor, work};
 use ciccada::campaign::{Job, JobResult, WorkerStatus};
-use ciccada::compile::Stop;
 use ciccada::generate::Grammar;
 use ciccada::minimize::Observer;
+use ciccada::process::Stop;
 use serde_json::{Value, json};
 
 use super::*;

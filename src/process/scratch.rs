@@ -101,7 +101,7 @@ fn sweep(root: &Path) {
     }
 }
 
-pub(super) fn keep_intermediates(folder: &Path) {
+pub(crate) fn keep_intermediates(folder: &Path) {
     let is_wanted = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "ii" || extension == "ptx");
     let _ = fs::create_dir(folder.join(KEPT));
     for path in files_in(folder).filter(is_wanted) {
@@ -110,7 +110,7 @@ pub(super) fn keep_intermediates(folder: &Path) {
 }
 
 /// The intermediate files of a run whose names end so, newest first.
-pub(super) fn intermediates(folder: &Path, ending: &str) -> Vec<PathBuf> {
+pub fn intermediates(folder: &Path, ending: &str) -> Vec<PathBuf> {
     let all = files_in(folder).chain(files_in(&folder.join(KEPT)));
     let mut found: Vec<PathBuf> = all.filter(|path| path.to_string_lossy().ends_with(ending)).collect();
     found.sort_by_cached_key(|path| {
@@ -149,7 +149,7 @@ impl DiskFull {
         }
     }
 
-    pub(super) fn of_scratch() -> Self {
+    pub(crate) fn of_scratch() -> Self {
         Self(ROOT.clone())
     }
 }

@@ -5,9 +5,7 @@ use std::cell::RefCell;
 use anyhow::Result;
 use lru::LruCache;
 
-use super::cache::lru;
-use super::process::Snapshot;
-use super::{Outcome, Process, Runner, Workspace};
+use crate::process::{Outcome, Process, Runner, Snapshot, Workspace, lru};
 
 thread_local! {
     static BENCH: RefCell<Option<Bench>> = const { RefCell::new(None) };

@@ -8,7 +8,7 @@ use nix::errno::Errno;
 
 use super::snapshot::Snapshot;
 use super::{Outcome, Process};
-use crate::compile::{Interrupted, Runner};
+use crate::process::{Interrupted, Runner};
 
 /// Before each further run. They grow, to give the machine time to get its memory back.
 const PAUSES: [Duration; 4] =

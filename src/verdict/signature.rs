@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use regex::Regex;
 
-use super::process::MAX_FRAMES;
-use super::{Failure, Frame, Kind, Stage};
+use super::{Failure, Kind, Stage};
+use crate::process::{Frame, MAX_FRAMES};
 
 /// Deeper frames tell how the faulty code was reached, which varies for one bug.
 pub(super) const CRASH_FRAMES: usize = 3;

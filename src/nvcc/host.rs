@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex::Regex;
 
-use super::{Process, Runner};
+use crate::process::{Process, Runner, Workspace};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum HostCheck {
@@ -52,14 +52,14 @@ pub(super) fn check(
 
 /// The first line of the host compiler's `--version`.
 pub fn host_compiler_version(runner: &Runner, compiler: &str) -> Result<String> {
-    let workspace = super::Workspace::new()?;
+    let workspace = Workspace::new()?;
     let outcome = runner.run(&Process::new([compiler, "--version"], workspace.path()))?;
     Ok(outcome.output.lines().next().unwrap_or_default().to_owned())
 }
 
 /// Builds `text` as plain C++ and runs it. Gives what it printed, as an error unless both went well.
 pub fn run_on_host(runner: &Runner, compiler: &str, text: &str, options: &[&str]) -> Result<Result<String, String>> {
-    let workspace = super::Workspace::new()?;
+    let workspace = Workspace::new()?;
     workspace.write("main.cpp", text)?;
     // Exactly rounded arithmetic allows no fused multiply-add that the source does not ask for.
     let build = [compiler, "-std=c++20", "-w", "-ffp-contract=off", "main.cpp", "-o", "main"]

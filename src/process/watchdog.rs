@@ -9,7 +9,7 @@ use nix::unistd::Pid;
 use parking_lot::Mutex;
 
 use super::{End, Output, read_proc};
-use crate::compile::Runner;
+use crate::process::Runner;
 
 /// The tracer takes a stack at this signal, and does not deliver it.
 pub(super) const SAMPLE_SIGNAL: i32 = libc::SIGSTKFLT;

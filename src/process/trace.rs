@@ -9,9 +9,10 @@ use nix::sys::ptrace;
 use nix::unistd::Pid;
 use rustc_hash::FxHashMap;
 
+use super::scratch;
 use super::watchdog::{SAMPLE_SIGNAL, Watchdog};
 use super::{Death, End, Outcome, Output, read_proc, unwind};
-use crate::compile::{Runner, scratch};
+use crate::process::Runner;
 
 const FATAL_SIGNALS: [i32; 6] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGABRT, libc::SIGTRAP];
 

@@ -6,13 +6,11 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::judge::{finish, judge};
 use super::outputs::redirected;
-use super::scratch::intermediates;
-use super::{
-    Arguments, Case, Compiled, DiskFull, Kind, Limits, Plan, Process, Recipe, Runner, Stage, Verdict, Workspace, nvrtc,
-    read_text,
-};
+use super::{Arguments, Case, Plan, Recipe, nvrtc, read_text};
+use crate::process::{DiskFull, Limits, Process, Runner, Workspace, intermediates};
 use crate::syntax::Source;
 use crate::toolkit::Toolkit;
+use crate::verdict::{Compiled, Kind, Stage, Verdict};
 
 pub(super) const TRIVIAL_KERNEL: &str = "__global__ void k(int *p) { *p = 1; }\n";
 
@@ -114,7 +112,7 @@ impl Driver<'_> {
         let complaint = match compiled {
             Ok(compiled) if compiled.verdict == Verdict::Pass => return Ok(()),
             Ok(compiled) => compiled.output,
-            Err(error) if error.is::<super::Interrupted>() || error.is::<DiskFull>() => return Err(error),
+            Err(error) if error.is::<crate::process::Interrupted>() || error.is::<DiskFull>() => return Err(error),
             Err(error) => error.to_string(),
         };
         let version = self.toolkit.version;

@@ -1,11 +1,24 @@
-//! What a compile came to.
+//! From how a run ended to a kind of failure and a signature. Nothing here starts a process.
+
+mod classify;
+mod diagnostics;
+mod program;
+mod signature;
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString};
 
+pub use classify::{Evidence, classify};
+pub use diagnostics::{Diagnostic, diagnostics};
+pub use program::classify_program;
+pub use signature::normalize;
+
 use crate::toolkit::Arch;
+
+/// The program through which NVRTC is called.
+pub const NVRTC_TOOL: &str = "nvrtc-compile";
 
 /// In the order in which they run.
 #[derive(
@@ -31,7 +44,7 @@ impl Stage {
     pub fn of_tool(name: &str) -> Option<Self> {
         let is_host = |host: &&str| name.split('-').any(|part| part == *host);
         match name {
-            super::nvrtc::TOOL => Some(Self::Nvrtc),
+            NVRTC_TOOL => Some(Self::Nvrtc),
             "cudafe++" | "cicc" | "ptxas" | "nvlink" | "fatbinary" => name.parse().ok(),
             _ => ["cc1plus", "cc1", "gcc", "g++", "cc", "c++", "clang", "clang++", "nvc++", "icpx"]
                 .iter()
@@ -159,7 +172,7 @@ impl Default for Compiled {
 
 impl Compiled {
     /// Adds the next step of a build, and says whether the build goes on.
-    pub(super) fn then(&mut self, step: Self) -> bool {
+    pub(crate) fn then(&mut self, step: Self) -> bool {
         self.output.push_str(&step.output);
         self.cpu += step.cpu;
         self.verdict = step.verdict;

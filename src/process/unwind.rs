@@ -19,7 +19,7 @@ use parking_lot::Mutex;
 use smol_str::SmolStr;
 
 use super::read_proc;
-use crate::compile::lru;
+use crate::process::lru;
 
 /// A stack that is cut off here is taken for runaway recursion.
 pub const MAX_FRAMES: usize = 1024;

@@ -1,49 +1,24 @@
-//! Runs a program that was built, and names its crash.
-
-use std::os::unix::fs::PermissionsExt;
-use std::time::Duration;
-
-use anyhow::Result;
+//! Names the crash of a program that was built.
 
 use super::classify::signal_name;
-use super::process::MAX_FRAMES;
-use super::{Compiled, Death, End, Failure, Kind, Limits, Phase, Process, Recipe, Runner, Stage, Verdict, Workspace};
-use crate::syntax::Source;
+use super::{Failure, Kind, Phase, Stage, Verdict};
+use crate::process::{Death, End, MAX_FRAMES, Outcome};
 
-/// A reduced program easily blocks for ever.
-const IDLE_LIMIT: Duration = Duration::from_secs(10);
 const EXIT_FUNCTIONS: [&str; 5] = ["exit", "__run_exit_handlers", "_dl_fini", "__cxa_finalize", "__GI_exit"];
 
 /// A program that ends by itself passes, whatever its status; one that passes a limit counts as rejected.
-pub(super) fn run(runner: &Runner, argv: &[String], inputs: &[Source], workspace: &Workspace) -> Result<Compiled> {
-    for input in inputs {
-        workspace.write(&input.name, &input.text)?;
-        std::fs::set_permissions(workspace.path().join(&input.name), PermissionsExt::from_mode(0o700))?;
-    }
-    let (assignments, command) = Recipe::split_assignments(argv);
-    let mut process = Process::new(command, workspace.path());
-    let assignments = assignments.iter().filter_map(|word| word.split_once('='));
-    process.env = assignments.map(|(name, value)| (name.into(), value.into())).collect();
-    let given = process.env.iter().find(|(name, _)| name == "LD_LIBRARY_PATH").map(|(_, value)| value.clone());
-    let libraries = given.or_else(|| std::env::var("LD_LIBRARY_PATH").ok()).unwrap_or_default();
-    process.env.push(("LD_LIBRARY_PATH".into(), format!("{}:{libraries}", workspace.path().display())));
-    if process.argv.first().is_some_and(|program| program.starts_with("./") && !workspace.path().join(program).exists())
-    {
-        return Ok(Compiled { verdict: Verdict::Rejected, ..Compiled::default() });
-    }
-    let outcome = runner.with_limits(Limits { idle: IDLE_LIMIT, ..runner.limits }).run(&process)?;
+pub fn classify_program(outcome: &Outcome) -> Verdict {
     let crashed = outcome.deaths.iter().find_map(|death| match death.end {
         End::Signal(signal) if !death.stack.is_empty() => Some((signal, death)),
         _ => None,
     });
-    let verdict = match crashed {
+    match crashed {
         Some((signal, death)) => {
             Verdict::Finding(Box::new(Failure { status: outcome.status, ..failure(signal, death) }))
         }
         None if outcome.deaths.iter().all(|death| matches!(death.end, End::Exit(..126))) => Verdict::Pass,
         None => Verdict::Rejected,
-    };
-    Ok(Compiled { verdict, output: outcome.output, cpu: outcome.cpu, ..Compiled::default() })
+    }
 }
 
 fn failure(signal: i32, death: &Death) -> Failure {

@@ -5,8 +5,8 @@ use std::fmt::Write;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::SmolStr;
 
-use super::Diagnostic;
 use crate::syntax::{Language, Slicer, TokenKind, Tree, lex_cpp, pieces, spell};
+use crate::verdict::Diagnostic;
 
 /// The front end looks these up whatever the program says.
 const ALWAYS: [&str; 5] = ["size_t", "ptrdiff_t", "std", "::", "initializer_list"];

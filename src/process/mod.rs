@@ -3,7 +3,11 @@
 //! The tree is traced with ptrace. That tells which tool died and with what stack, even behind a
 //! driver that hides it, and the kernel kills every traced process when ciccada ends.
 
+mod cache;
+mod confine;
 mod retry;
+mod runner;
+mod scratch;
 mod snapshot;
 mod spawn;
 mod trace;
@@ -21,10 +25,12 @@ use anyhow::Result;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
-pub(super) use retry::RetryingSnapshot as Snapshot;
+pub use cache::{Cache, lru};
+pub use confine::Confinement;
+pub(crate) use retry::RetryingSnapshot as Snapshot;
+pub use runner::{Interrupted, Limits, Runner, Stop, cpu_time, thread_cpu_time};
+pub use scratch::{DiskFull, Workspace, check_room, free_bytes, intermediates};
 pub use unwind::{Frame, MAX_FRAMES};
-
-use super::Runner;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Process {

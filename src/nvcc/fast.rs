@@ -9,17 +9,15 @@ use lru::LruCache;
 use parking_lot::Mutex;
 
 use super::bench::Bench;
-use super::cache::{Cache, lru};
 use super::driver::{Refused, TRIVIAL_KERNEL};
 use super::judge::{finish, judge};
 use super::plan::Step;
 use super::prelude::{self, Cut, Prelude, split_includes};
-use super::{
-    Arguments, Case, Compiled, Driver, Failure, Plan, Process, Recipe, Runner, Stage, Verdict, Workspace, diagnostics,
-    host, nvrtc, read_text,
-};
+use super::{Arguments, Case, Driver, Plan, Recipe, host, nvrtc, read_text};
+use crate::process::{Cache, Process, Runner, Workspace, lru};
 use crate::syntax::{Source, Xref, read_xref};
 use crate::toolkit::Toolkit;
+use crate::verdict::{Compiled, Failure, Stage, Verdict, diagnostics};
 
 /// How much of a build to run.
 #[derive(Clone, Debug, Default)]

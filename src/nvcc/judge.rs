@@ -6,11 +6,9 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use super::outputs::file_name;
-use super::scratch::{check_room, intermediates};
-use super::{
-    Arguments, Compiled, Death, DiskFull, Evidence, Outcome, Plan, Recipe, Runner, Verdict, Workspace, classify, host,
-    program, read_text,
-};
+use super::{Arguments, Plan, Recipe, host, program, read_text};
+use crate::process::{Death, DiskFull, Outcome, Runner, Workspace, check_room, intermediates};
+use crate::verdict::{Compiled, Evidence, Verdict, classify};
 
 /// The verdict on one run of nvcc or of one of its tools, made from `arguments` in `folder`.
 pub(super) fn judge<P: Borrow<Plan>>(

@@ -6,9 +6,9 @@ use anyhow::{Result, bail};
 use nix::sys::signal::Signal;
 use regex::Regex;
 
-use super::process::MAX_FRAMES;
 use super::signature::{CRASH_FRAMES, MESSAGE_FRAMES, busy_site, crash_site, hot_path, normalize};
-use super::{Death, Diagnostic, DiskFull, End, Failure, Kind, Outcome, Stage, Verdict, diagnostics};
+use super::{Diagnostic, Failure, Kind, Stage, Verdict, diagnostics};
+use crate::process::{Death, DiskFull, End, MAX_FRAMES, Outcome};
 
 /// What a verdict may need beyond the run itself. Both cost something, so they are asked for only then.
 pub trait Evidence {

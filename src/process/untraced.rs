@@ -10,7 +10,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
 use super::{Outcome, Output, Process};
-use crate::compile::Runner;
+use crate::process::Runner;
 
 /// Leaves a guard in the process group, which kills the group once ciccada's end of a pipe closes.
 const GUARDED: &str = r#"exec 3<&0 </dev/null; { read -r _ <&3; kill -9 0; } & ulimit -c 0; exec "$@" 3<&-"#;

@@ -16,7 +16,7 @@ use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::Pid;
 
 use super::{Output, Process};
-use crate::compile::Runner;
+use crate::process::Runner;
 
 const LARGEST_FILE: u64 = 4 << 30;
 /// They would change a command behind its back; a user's own command has them spelled out in it.

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Arguments, Driver, Process, Workspace};
+use super::{Arguments, Driver};
+use crate::process::{Process, Workspace};
 use crate::toolkit::Toolkit;
 
-pub const TOOL: &str = "nvrtc-compile";
+pub const TOOL: &str = crate::verdict::NVRTC_TOOL;
 pub const SOURCE: &str = include_str!("nvrtc-compile.cpp");
 /// The options that NVRTC shares with nvcc.
 const SHARED_OPTIONS: [&str; 9] =

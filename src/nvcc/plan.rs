@@ -4,7 +4,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::{Process, Stage};
+use crate::process::Process;
+use crate::verdict::Stage;
 
 #[derive(Debug, Default)]
 pub struct Plan {

@@ -13,7 +13,7 @@ use nix::unistd::Pid;
 
 use super::trace::{follow, wait};
 use super::{Outcome, Output, Process, spawn, unwind};
-use crate::compile::Runner;
+use crate::process::Runner;
 
 const SYSTEM_CALL_LENGTH: u64 = 2;
 const SYSTEM_CALL_STOP: i32 = libc::SIGTRAP | 0x80;

@@ -1,0 +1,3 @@
+//! Runs a kernel.
+
+pub mod gpu;

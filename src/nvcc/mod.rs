@@ -1,0 +1,25 @@
+//! nvcc's command lines and plans, and two ways to run them: whole, or stage by stage. Nothing else starts a compiler.
+
+mod arguments;
+mod bench;
+mod case;
+mod command;
+mod driver;
+mod fast;
+mod host;
+mod judge;
+pub mod nvrtc;
+mod outputs;
+mod plan;
+mod prelude;
+mod program;
+mod text;
+
+pub use arguments::{Argument, Arguments};
+pub use case::{Case, Recipe};
+pub use command::UserCommand;
+pub use driver::{Driver, limits_for};
+pub use fast::{Extent, FastPath};
+pub use host::{HostCheck, has_clang, host_compiler_version, run_on_host};
+pub use plan::Plan;
+pub use text::{check_source_typography, check_typography, read_text, read_verbatim};
