@@ -8,48 +8,14 @@ use itertools::Itertools;
 use regex::Regex;
 use serde::Deserialize;
 
+use super::call::{Call, CommandLine, Compiler};
+use super::log::Log;
+use super::outputs::without_side_effects;
+use super::shell::Environment;
 use super::text::check_size;
 use super::{Argument, Arguments, check_typography, read_text};
 
 const MAX_OPTIONS_FILE_DEPTH: usize = 16;
-/// They write files beside the user's, print the plan, or make the order of stages vary.
-const SIDE_EFFECTS: [&str; 18] = [
-    "-MD",
-    "-MMD",
-    "-MF",
-    "-MT",
-    "-MP",
-    "-keep",
-    "-keep-dir",
-    "-save-temps",
-    "-objtemp",
-    "-odir",
-    "-time",
-    "-fdevice-time-trace",
-    "-t",
-    "-v",
-    "-dryrun",
-    "-clean",
-    "-run",
-    "-run-args",
-];
-/// The same for the options that nvcc passes on, by how they start.
-const FORWARDED_SIDE_EFFECTS: [&str; 12] = [
-    "-MD",
-    "-MMD",
-    "-MF",
-    "-MP",
-    "-MT",
-    "-MQ",
-    "-save-temps",
-    "-fdump-",
-    "-Map",
-    "-Wp,-M",
-    "--dependency-file",
-    "-ftime-trace",
-];
-/// Of those, the ones whose operand is the next entry.
-const WITH_OPERAND: [&str; 5] = ["-MF", "-MT", "-MQ", "-Map", "--dependency-file"];
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct UserCommand {
@@ -62,36 +28,45 @@ pub struct UserCommand {
     pub run: Option<Vec<String>>,
 }
 
+/// The nvcc calls in a pasted command, or those that failed in the text of a build log.
+///
+/// It reads no file and no variable, and runs nothing, so the text may be anybody's. Paths stay as they are written,
+/// and options files stay `-optf` options. Options that only write files beside the output are left out.
+pub fn read_steps(text: &str) -> Result<Vec<Arguments>> {
+    let log = Log::parse(text, &|_| None);
+    let calls = match log.failures.first().filter(|step| !step.calls.is_empty()) {
+        Some(failed) => failed.calls.clone(),
+        None if !log.commands.is_empty() => log.commands.into_iter().flat_map(|command| command.calls).collect(),
+        None if text.trim().contains('\n') => bail!("the text shows no call of nvcc; paste the command that failed"),
+        None => CommandLine::parse(text, &|_| None)?.calls,
+    };
+    let step = |call: &Call| {
+        call.words.iter().try_for_each(|word| check_typography(word).with_context(|| format!("in `{word}`")))?;
+        Ok(finished(&nvcc_arguments(call, &|_| None)?, call))
+    };
+    calls.iter().map(step).collect()
+}
+
 impl UserCommand {
+    /// From one word that is a line of shell, or from several that have been through a shell.
     pub fn parse(words: &[String], cwd: &Path) -> Result<Self> {
-        let words = match words {
-            [line] if line.contains(' ') => split(line)?,
-            _ => words.to_vec(),
+        let line = match words {
+            [line] if line.contains(' ') => CommandLine::parse(line, &own_variable)?,
+            _ => CommandLine::of_words(words)?,
         };
-        let is_path = |word: &&String| cwd.join(word).exists() || word.starts_with("-I");
-        for word in words.iter().filter(|word| !is_path(word)) {
-            check_typography(word).with_context(|| format!("in `{word}`"))?;
-        }
-        let mut command = Self { nvcc: String::new(), cwd: cwd.to_owned(), steps: Vec::new(), run: None };
-        for part in words.split(|word| word == "&&" || word == ";").filter(|part| !part.is_empty() && *part != [":"]) {
-            let is_nvcc = |word: &String| {
-                !word.contains('=')
-                    && Path::new(word).file_name().is_some_and(|name| name.to_string_lossy().starts_with("nvcc"))
-            };
-            match (part, part.iter().position(is_nvcc)) {
-                ([cd, folder], _) if cd == "cd" && command.steps.is_empty() => command.cwd = command.cwd.join(folder),
-                (_, Some(at)) => {
-                    command.nvcc = part[at].clone();
-                    command.steps.push(nvcc_arguments(&part[..at], &part[at + 1..], &command.cwd)?);
-                }
-                _ if command.steps.is_empty() => {
-                    bail!("`{}` does not call nvcc; for another compiler, use minimize --test", part.join(" "))
-                }
-                _ => command.run = Some(part.to_vec()),
-            }
-        }
-        ensure!(!command.steps.is_empty(), "no command follows `--`");
+        let last = line.calls.last().context("there is no command")?;
+        let mut command =
+            Self { nvcc: last.program.clone(), cwd: cwd.join(&last.folder), steps: Vec::new(), run: line.run.clone() };
         ensure!(command.cwd.is_dir(), "the command's folder {} does not exist", command.cwd.display());
+        for call in &line.calls {
+            ensure!(call.folder == last.folder, "the calls of nvcc must all run in one folder");
+            let is_path = |word: &&String| command.cwd.join(word).exists() || word.starts_with("-I");
+            for word in call.words.iter().filter(|word| !is_path(word)) {
+                check_typography(word).with_context(|| format!("in `{word}`"))?;
+            }
+            let arguments = with_options_files(nvcc_arguments(call, &own_variable)?, &command.cwd, 0)?;
+            command.steps.push(finished(&arguments, call));
+        }
         command.sources().try_for_each(|source| check_size(&source))?;
         ensure!(
             command.steps.iter().all(|step| step.0.iter().any(Argument::is_input)),
@@ -134,42 +109,24 @@ fn split(line: &str) -> Result<Vec<String>> {
     shlex::split(&line.replace('\r', "")).with_context(|| format!("a quote is not closed in `{line}`"))
 }
 
-/// `prefix` holds launchers such as ccache, which are dropped, and assignments.
-fn nvcc_arguments(prefix: &[String], words: &[String], cwd: &Path) -> Result<Arguments> {
-    // nvcc cuts a variable at the spaces outside double quotes, and removes no quote or backslash.
-    static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"(?:"[^"]*"|\S)+"#).expect("a valid pattern"));
-    let assigned = |name: &str| prefix.iter().find_map(|word| word.strip_prefix(name)?.strip_prefix('='));
-    let variable = |name: &str| {
-        let text = assigned(name).map_or_else(|| std::env::var(name).unwrap_or_default(), String::from);
-        WORD.find_iter(&text).map(|word| word.as_str().to_owned()).collect_vec()
-    };
-    let words = [variable("NVCC_PREPEND_FLAGS"), words.to_vec(), variable("NVCC_APPEND_FLAGS")].concat();
-    let arguments = with_options_files(Arguments::parse(words), cwd, 0)?;
-    Ok(without_side_effects(&arguments.with_default_host(assigned("NVCC_CCBIN"))))
+fn own_variable(name: &str) -> Option<String> {
+    std::env::var(name).ok()
 }
 
-fn without_side_effects(arguments: &Arguments) -> Arguments {
-    let writes = |entry: &str| FORWARDED_SIDE_EFFECTS.iter().any(|start| entry.starts_with(start));
-    let mut is_operand = false;
-    let mut is_harmless =
-        |entry: &&str| !std::mem::replace(&mut is_operand, WITH_OPERAND.contains(entry)) && !writes(entry);
-    let harmless = |argument: Argument| {
-        if !argument.name.starts_with("-X") {
-            let is_for_linker = argument.name.starts_with("-Wl") && argument.name.split(',').any(writes);
-            return (!writes(&argument.name) && !is_for_linker).then_some(argument);
-        }
-        // gcc's own lists, as in `-Wp,-MD,file`, reach it only with escaped commas.
-        if argument.value.contains("\\,") {
-            return (!argument.list().any(writes)).then(|| argument.clone());
-        }
-        let kept = argument.list().filter(&mut is_harmless).collect_vec();
-        match kept.len() {
-            count if count == argument.list().count() => Some(argument.clone()),
-            0 => None,
-            _ => Some(Argument::option(&argument.name, &kept.join(","))),
-        }
+fn nvcc_arguments(call: &Call, environment: Environment) -> Result<Arguments> {
+    // nvcc cuts a variable at the spaces outside double quotes, and removes no quote or backslash.
+    static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"(?:"[^"]*"|\S)+"#).expect("a valid pattern"));
+    let variable = |name: &str| {
+        let text = call.variable(name).map(String::from).or_else(|| environment(name)).unwrap_or_default();
+        WORD.find_iter(&text).map(|word| word.as_str().to_owned()).collect_vec()
     };
-    Arguments(arguments.without_options(&SIDE_EFFECTS).0.into_iter().filter_map(harmless).collect())
+    call.check_expanded()?;
+    ensure!(call.compiler == Compiler::Nvcc, "`{}` is not nvcc; paste the nvcc command that it runs", call.program);
+    Ok(Arguments::parse([variable("NVCC_PREPEND_FLAGS"), call.words.clone(), variable("NVCC_APPEND_FLAGS")].concat()))
+}
+
+fn finished(arguments: &Arguments, call: &Call) -> Arguments {
+    without_side_effects(&arguments.with_default_host(call.variable("NVCC_CCBIN")))
 }
 
 fn with_options_files(arguments: Arguments, cwd: &Path, depth: usize) -> Result<Arguments> {
@@ -217,6 +174,20 @@ mod tests {
     fn a_forwarded_list_loses_only_what_writes_files() {
         let line = "NVCC_CCBIN=g++-12 nvcc -Xcompiler=-fopenmp,-MMD,-MF,a.d,-Wall -Xcompiler -MT -Xcompiler a.o -Xcompiler -MP 'a b.cu'";
         assert_eq!(parse(line).unwrap().steps[0].words(), ["-Xcompiler", "-fopenmp,-Wall", "-ccbin=g++-12", "a b.cu"]);
+    }
+
+    #[test]
+    fn pasted_text_is_read_without_its_files() {
+        for text in [
+            "cd /gone; time /no/bin/nvcc -c \\\r\n  -optf a.rsp 'a b.cu' -MD 2>&1 | tee log",
+            "me@box:~/x$ nvcc -c -optf a.rsp a\\ b.cu\nnvcc error   : 'cicc' died due to signal 11\nit's a.cu\n",
+            "[1/2] nvcc -c ok.cu\n\x1b[31mFAILED: \x1b[0ma.o \nccache nvcc -c -optf a.rsp \"a b.cu\"\nAborted\n",
+            "nvcc -c -optf a.rsp 'a b.cu'\nnvcc -c ok.cu\nmake: *** [Makefile:3: a b.o] Error 139\n",
+        ] {
+            let steps = read_steps(text).unwrap().iter().map(Arguments::words).collect_vec();
+            assert_eq!(steps, [["-c", "-optf", "a.rsp", "a b.cu"]], "{text}");
+        }
+        assert!(read_steps("nvcc -I$HOME a.cu").unwrap_err().to_string().contains("$HOME"));
     }
 
     #[test]

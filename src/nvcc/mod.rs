@@ -2,24 +2,28 @@
 
 mod arguments;
 mod bench;
+mod call;
 mod case;
 mod command;
 mod driver;
 mod fast;
 mod host;
 mod judge;
+mod log;
 pub mod nvrtc;
 mod outputs;
 mod plan;
 mod prelude;
 mod program;
+mod shell;
 mod text;
 
 pub use arguments::{Argument, Arguments};
 pub use case::{Case, Recipe};
-pub use command::UserCommand;
+pub use command::{UserCommand, read_steps};
 pub use driver::{Driver, limits_for};
 pub use fast::{Extent, FastPath};
 pub use host::{HostCheck, has_clang, host_compiler_version, run_on_host};
+pub use log::Log;
 pub use plan::Plan;
 pub use text::{check_source_typography, check_typography, read_text, read_verbatim};

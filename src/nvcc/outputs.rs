@@ -3,9 +3,49 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 
-use super::{Argument, Recipe, UserCommand, read_verbatim};
+use super::{Argument, Arguments, Recipe, UserCommand, read_verbatim};
 use crate::syntax::Source;
+
+/// They write files beside the user's, print the plan, or make the order of stages vary.
+const SIDE_EFFECTS: [&str; 18] = [
+    "-MD",
+    "-MMD",
+    "-MF",
+    "-MT",
+    "-MP",
+    "-keep",
+    "-keep-dir",
+    "-save-temps",
+    "-objtemp",
+    "-odir",
+    "-time",
+    "-fdevice-time-trace",
+    "-t",
+    "-v",
+    "-dryrun",
+    "-clean",
+    "-run",
+    "-run-args",
+];
+/// The same for the options that nvcc passes on, by how they start.
+const FORWARDED_SIDE_EFFECTS: [&str; 12] = [
+    "-MD",
+    "-MMD",
+    "-MF",
+    "-MP",
+    "-MT",
+    "-MQ",
+    "-save-temps",
+    "-fdump-",
+    "-Map",
+    "-Wp,-M",
+    "--dependency-file",
+    "-ftime-trace",
+];
+/// Of those, the ones whose operand is the next entry.
+const WITH_OPERAND: [&str; 5] = ["-MF", "-MT", "-MQ", "-Map", "--dependency-file"];
 
 impl UserCommand {
     /// Without `run`, nothing that was built is ever run.
@@ -18,6 +58,10 @@ impl UserCommand {
             let outputs: Vec<&str> =
                 self.steps.iter().filter_map(|step| step.value("-o")).map(file_name).chain(["a.out"]).collect();
             let mut words = self.run.clone().unwrap_or(vec![built]);
+            ensure!(
+                !words.iter().any(|word| word == "<"),
+                "the program cannot be given its input with `<`; have it open a file that its command names"
+            );
             for (position, word) in words.iter_mut().enumerate() {
                 let name = file_name(word).to_owned();
                 if outputs.contains(&name.as_str()) {
@@ -77,4 +121,28 @@ pub(super) fn redirected(recipe: &Recipe, folder: &Path) -> Recipe {
         }
         step
     })
+}
+
+pub(super) fn without_side_effects(arguments: &Arguments) -> Arguments {
+    let writes = |entry: &str| FORWARDED_SIDE_EFFECTS.iter().any(|start| entry.starts_with(start));
+    let mut is_operand = false;
+    let mut is_harmless =
+        |entry: &&str| !std::mem::replace(&mut is_operand, WITH_OPERAND.contains(entry)) && !writes(entry);
+    let harmless = |argument: Argument| {
+        if !argument.name.starts_with("-X") {
+            let is_for_linker = argument.name.starts_with("-Wl") && argument.name.split(',').any(writes);
+            return (!writes(&argument.name) && !is_for_linker).then_some(argument);
+        }
+        // gcc's own lists, as in `-Wp,-MD,file`, reach it only with escaped commas.
+        if argument.value.contains("\\,") {
+            return (!argument.list().any(writes)).then(|| argument.clone());
+        }
+        let kept = argument.list().filter(&mut is_harmless).collect_vec();
+        match kept.len() {
+            count if count == argument.list().count() => Some(argument.clone()),
+            0 => None,
+            _ => Some(Argument::option(&argument.name, &kept.join(","))),
+        }
+    };
+    Arguments(arguments.without_options(&SIDE_EFFECTS).0.into_iter().filter_map(harmless).collect())
 }
