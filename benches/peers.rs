@@ -11,12 +11,13 @@ use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use ciccada::failure::{Comparisons, Input};
 use ciccada::minimize::Observer;
 use ciccada::nvcc::{Arguments, Case, FastPath, Recipe, read_text};
 use ciccada::process::{Limits, Process, Runner, Stop, Workspace};
 use ciccada::syntax::{Layout, Source, count_tokens, print_files};
-use ciccada::triage::{Lab, Prepared, Validity};
+use ciccada::triage::{Effort, InputOrigin, Lab, Prepared, Reproduced};
 use ciccada::verdict::Stage;
 use parking_lot::Mutex;
 
@@ -47,7 +48,7 @@ fn run_peer(lab: Lab, prepared: &Prepared, command: &str, cap: Duration) -> Resu
         Stage::Host => "-c",
         _ => "-cubin",
     };
-    let arguments = prepared.recipe.steps[0]
+    let arguments = prepared.starts[0].recipe.steps[0]
         .with_mode(mode)
         .with(["-Xcudafe", "--error_limit=1", "-Xcicc", "--error_limit=1"])
         .words()
@@ -60,7 +61,7 @@ fn run_peer(lab: Lab, prepared: &Prepared, command: &str, cap: Duration) -> Resu
     workspace
         .write("test.sh", format!("#!/bin/sh\necho >>{folder}/tests\n{nvcc} {arguments} >output 2>&1\n{shows}\n"))?;
     std::fs::set_permissions(workspace.path().join("test.sh"), PermissionsExt::from_mode(0o755))?;
-    workspace.write("repro.cu", &print_files(&prepared.tokens, Layout::Readable)[0].source.text)?;
+    workspace.write("repro.cu", &print_files(&prepared.starts[0].tokens, Layout::Readable)[0].source.text)?;
     // Interrupted, not killed, so that it ends its own tests.
     let capped = format!("timeout -s INT -k 3 {} {command}", cap.as_secs());
     let outcome = lab
@@ -72,7 +73,7 @@ fn run_peer(lab: Lab, prepared: &Prepared, command: &str, cap: Duration) -> Resu
         .len();
     let result = Case {
         sources: vec![Source::new("repro.cu", read_text(&workspace.path().join("repro.cu"))?)],
-        recipe: prepared.recipe.clone(),
+        recipe: prepared.starts[0].recipe.clone(),
     };
     Ok((result.tokens(), tests, lab.driver().compile(&result)?.verdict.is(failure)))
 }
@@ -99,11 +100,16 @@ fn main() -> Result<()> {
         let folder = copy.path();
         let recipe = Recipe::of(Arguments::parse(case["args"].clone().try_into::<Vec<String>>()?));
         let fast = FastPath::new(ciccada::toolkit::find(case["toolkit"].as_str())?);
-        let lab = Lab { fast: &fast, matrix: &[], runner: &Runner::default(), jobs: JOBS };
-        let confirmed = lab.reproduce(&recipe, folder, false)?.ok().context("the case does not fail")?;
-        let prepared = lab.prepare(&recipe, folder, confirmed, Validity::Unknown)?;
+        let lab = Lab { fast: &fast, matrix: &[], references: &[], runner: &Runner::default(), jobs: JOBS };
+        let Reproduced::Failure(confirmed) = lab.reproduce(&recipe, folder, Effort::Once, &Comparisons::default())?
+        else {
+            bail!("the case does not fail")
+        };
+        let input = Input::in_folder(&recipe, folder);
+        let prepared = lab.prepare(input, (*confirmed).clone(), InputOrigin::User)?;
         let timeline = Timeline(Instant::now(), Mutex::default());
-        let own = lab.shrink(&prepared, &Stop::default().within(Some(cap)), &timeline)?.analysis;
+        let own =
+            lab.minimize(input, *confirmed, InputOrigin::User, &Stop::default().within(Some(cap)), &timeline)?.analysis;
         println!(
             "| {name} ({}) | ciccada | {} | {} | {:.1} | yes | |",
             own.original_tokens,

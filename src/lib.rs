@@ -15,6 +15,8 @@ pub mod nvcc;
 
 pub mod execute;
 
+pub mod failure;
+
 pub mod generate;
 
 pub mod minimize;

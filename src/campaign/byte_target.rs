@@ -65,7 +65,7 @@ impl ByteTarget {
     /// The failure that these bytes lead to, if the real nvcc shows it.
     pub fn confirm(&self, bytes: &mut Unstructured) -> Result<Option<Analysis>> {
         let Some((program, trial)) = self.compile(bytes)? else { return Ok(None) };
-        let lab = Lab { fast: &self.fast, matrix: &[], runner: &Runner::default(), jobs: 1 };
+        let lab = Lab { fast: &self.fast, matrix: &[], references: &[], runner: &Runner::default(), jobs: 1 };
         lab.confirm(&program.case)?.map(|confirmed| lab.describe(program.case, &confirmed, trial.validity)).transpose()
     }
 }

@@ -10,13 +10,14 @@ use rustc_hash::FxHashMap;
 
 use super::{Job, JobResult, Reduction, WorkerStatus};
 use crate::execute::gpu::Device;
+use crate::failure::{Comparisons, Input};
 use crate::generate::Grammar;
 use crate::minimize::Observer;
 use crate::nvcc::{Case, FastPath};
 use crate::process::{Confinement, DiskFull, Interrupted, Runner, Stop, Workspace, cpu_time};
 use crate::store::SubmissionOutcome;
 use crate::toolkit::{BuildId, Toolkit};
-use crate::triage::{Analysis, Attribution, Confirmed, Lab, Trigger, Validity, replay};
+use crate::triage::{Attribution, Confirmed, Effort, InputOrigin, Lab, Reproduced, Trigger, replay};
 use crate::verdict::Verdict;
 
 /// For reducing one finding. What is reached by then is reported.
@@ -87,7 +88,7 @@ impl Worker {
             .find(|fast| fast.toolkit.build == job.toolkit())
             .with_context(|| format!("this worker lacks CUDA {}", job.toolkit()))?;
         let runner = Runner { stop: stop.clone(), ..Runner::default() };
-        let lab = Lab { fast, matrix: &self.toolkits, runner: &runner, jobs: 1 };
+        let lab = Lab { matrix: &self.toolkits, references: &self.toolkits, ..Lab::new(fast, &runner) };
         match job {
             Job::Fuzz(batch) => self.fuzz(lab, batch).map(JobResult::Fuzzed),
             Job::Replay { analysis, .. } => replay(lab.driver(), analysis, false).map(JobResult::Replayed),
@@ -101,7 +102,7 @@ impl Worker {
                 let matrix = toolkits.into_iter().map(FastPath::new).map(Arc::new).collect_vec();
                 let fast = &FastPath::new(fast.toolkit.clone());
                 match submission(
-                    Lab { fast, matrix: &matrix, runner: &runner, jobs: self.slots },
+                    Lab { fast, matrix: &matrix, references: &matrix, runner: &runner, jobs: self.slots },
                     case,
                     &budget,
                     observer,
@@ -122,16 +123,13 @@ fn minimize(lab: Lab, reduction: &Reduction, observer: &dyn Observer) -> Result<
         confirmed.failure.id == failure.id
             || reduction.failed_on != reduction.toolkit && confirmed.failure.resembles(failure)
     };
-    let confirmed = (0..3).map(|_| lab.confirm(&input.case)).filter_map(Result::transpose).next().transpose()?;
+    let confirmed =
+        (0..3).map(|_| lab.confirm_as(&input.case, failure)).filter_map(Result::transpose).next().transpose()?;
     let confirmed = confirmed.filter(is_same).context("its input no longer fails in that way")?;
-    let shrunk = lab.shrink(
-        &lab.prepare_case(&input.case, confirmed, input.validity)?,
-        &Stop::default().within(Some(FINDING_TIME)),
-        observer,
-    )?;
-    let mut others =
-        lab.confirm_others(&shrunk, |lab, case, confirmed| lab.describe(case, &confirmed, Validity::Unknown))?;
-    let trigger = Trigger::of(&shrunk.analysis);
+    let (origin, budget) = (InputOrigin::Campaign(input.validity), Stop::default().within(Some(FINDING_TIME)));
+    let minimized = lab.minimize(Input::of(&input.case), confirmed, origin, &budget, observer)?;
+    let mut others = lab.other_failures(&minimized, &budget)?;
+    let trigger = Trigger::of(&minimized.analysis);
     for input in reduction.unsorted.iter().filter(|_| trigger.is_reduced) {
         let Some(Confirmed { failure, compiled, .. }) = lab.confirm(&input.case)?.filter(is_same) else { continue };
         if let Attribution::Unexplained(case) = lab.attribute(&input.case, &compiled, &failure, &[&trigger])?
@@ -140,29 +138,26 @@ fn minimize(lab: Lab, reduction: &Reduction, observer: &dyn Observer) -> Result<
             others.push(lab.describe(case, &confirmed, input.validity)?);
         }
     }
-    Ok(JobResult::Minimized { analysis: Box::new(shrunk.analysis), others })
+    Ok(JobResult::Minimized { analysis: Box::new(minimized.analysis), others })
 }
 
 fn submission(lab: Lab, case: &Case, budget: &Stop, observer: &dyn Observer) -> Result<JobResult> {
     let workspace = Workspace::new()?;
     workspace.write_all(&case.sources)?;
-    let confirmed = match lab.reproduce(&case.recipe, workspace.path(), true)? {
-        Ok(confirmed) => confirmed,
-        Err(compiled) => {
-            let output = compiled.output.lines().take(100).join("\n");
-            let reason = if compiled.verdict == Verdict::Pass {
+    let confirmed = match lab.reproduce(&case.recipe, workspace.path(), Effort::Repeated, &Comparisons::default())? {
+        Reproduced::Failure(confirmed) => *confirmed,
+        Reproduced::NoFailure(seen) => {
+            let output = seen.compiled.output.lines().take(100).join("\n");
+            let reason = if seen.compiled.verdict == Verdict::Pass {
                 "it compiles".into()
             } else {
                 format!("it has an ordinary error:\n{output}")
             };
+            let reason = [reason].into_iter().chain(seen.explanation).join("\n");
             return Ok(JobResult::Submission { outcome: SubmissionOutcome::NoReport(reason), others: Vec::new() });
         }
     };
-    let shrunk =
-        lab.shrink(&lab.prepare(&case.recipe, workspace.path(), confirmed, Validity::Unknown)?, budget, observer)?;
-    // Findings are for all to see, so only reduced and renamed text becomes one.
-    let mut others: Vec<Analysis> =
-        lab.confirm_others(&shrunk, |lab, case, confirmed| lab.shrink_briefly(&case, confirmed, budget))?;
-    others.retain(|other| other.is_minimized);
-    Ok(JobResult::Submission { outcome: SubmissionOutcome::Report(Box::new(shrunk.analysis)), others })
+    let minimized = lab.minimize(Input::of(case), confirmed, InputOrigin::Upload, budget, observer)?;
+    let others = lab.other_failures(&minimized, budget)?;
+    Ok(JobResult::Submission { outcome: SubmissionOutcome::Report(Box::new(minimized.analysis)), others })
 }

@@ -88,8 +88,13 @@ impl Arguments {
 fn make(file: &Path, arch: Arch, count: u64, seed: u64, toolkit: Option<String>, jobs: usize) -> Result<ExitCode> {
     let (grammar, fast) = (Grammar::load(&[])?, FastPath::new(healthy_toolkits(toolkit.as_slice(), &[])?.remove(0)));
     ensure!(fast.toolkit.supports(arch), "CUDA {} does not know {arch}", fast.toolkit.version);
-    let lab =
-        Lab { fast: &fast, matrix: &[], runner: &Runner { stop: Stop::on_signals()?, ..Runner::default() }, jobs };
+    let lab = Lab {
+        fast: &fast,
+        matrix: &[],
+        references: &[],
+        runner: &Runner { stop: Stop::on_signals()?, ..Runner::default() },
+        jobs,
+    };
     let sampler = |target| Sampler {
         grammar: &grammar,
         target,

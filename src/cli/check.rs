@@ -5,15 +5,17 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::json;
 
+use super::comparison::{ComparisonOptions, comparison_lines};
 use super::options::toolkit_of;
 use super::terminal::{say, warn_of_typography};
 use super::{DONE, NEGATIVE};
 use crate::campaign::parse_duration;
+use crate::failure::Observation;
 use crate::nvcc::{FastPath, UserCommand};
 use crate::process::{Limits, Runner, Stop};
 use crate::store::Finding;
-use crate::triage::{Lab, Validity};
-use crate::verdict::Verdict;
+use crate::triage::{Effort, Lab, Reproduced, Validity};
+use crate::verdict::{Comparison, Verdict};
 
 /// Say whether a command passes, has an ordinary error, or breaks the compiler (exit status 1)
 #[derive(clap::Args)]
@@ -25,6 +27,11 @@ pub struct Arguments {
     /// What a bare `nvcc` means: a version, or the path of an nvcc
     #[arg(long, value_name = "T")]
     toolkit: Option<String>,
+    /// Run the program that the command builds, and compare its results with those of other builds
+    #[arg(long)]
+    run: bool,
+    #[command(flatten)]
+    comparison: ComparisonOptions,
     #[command(flatten)]
     limits: LimitOptions,
     /// The command, as it stands in the build log
@@ -53,35 +60,46 @@ impl LimitOptions {
 impl Arguments {
     pub fn run(self) -> Result<ExitCode> {
         let command = UserCommand::parse(&self.command, &std::env::current_dir()?)?;
-        let (fast, recipe) = (FastPath::new(toolkit_of(&command, self.toolkit.as_deref())?), command.recipe(false)?);
+        let (fast, recipe) = (FastPath::new(toolkit_of(&command, self.toolkit.as_deref())?), command.recipe(self.run)?);
         let runner = Runner { limits: self.limits.limits()?, stop: Stop::on_signals()?, confinement: None };
-        let confirmed = match (Lab { fast: &fast, matrix: &[], runner: &runner, jobs: 1 }).reproduce(
-            &recipe,
-            &command.cwd,
-            false,
-        )? {
-            Ok(confirmed) => confirmed,
-            Err(compiled) => {
+        let (comparisons, references) = self.comparison.resolve(&fast.toolkit, self.run)?;
+        let lab = Lab { references: &references, ..Lab::new(&fast, &runner) };
+        let confirmed = match lab.reproduce(&recipe, &command.cwd, Effort::Once, &comparisons)? {
+            Reproduced::Failure(confirmed) => confirmed,
+            Reproduced::NoFailure(seen) => {
+                let Observation { compiled, explanation, cause } = *seen;
                 let _ = std::io::stderr().write_all(compiled.output.as_bytes());
                 if compiled.verdict == Verdict::Rejected {
                     warn_of_typography(command.sources());
                 }
-                say!(
-                    "{}",
-                    if self.json {
-                        json!({ "verdict": compiled.verdict.name() }).to_string()
-                    } else {
-                        compiled.verdict.name().into()
-                    }
-                );
+                if self.json {
+                    let mut answer = json!({ "verdict": compiled.verdict.name() });
+                    explanation.iter().for_each(|text| answer["explanation"] = json!(text));
+                    cause.iter().for_each(|cause| answer["cause"] = json!(cause));
+                    say!("{answer}");
+                } else {
+                    explanation.iter().for_each(|text| tracing::info!("{text}"));
+                    say!("{}", compiled.verdict.name());
+                }
                 return Ok(DONE);
             }
         };
+        let failure = &confirmed.failure;
         let _ = std::io::stderr().write_all(confirmed.compiled.output.as_bytes());
-        let input = if confirmed.failure.after_errors { Validity::Invalid } else { Validity::Unknown };
+        let input = match &failure.comparison {
+            Some(Comparison::AcceptedBy(_)) => Validity::Valid,
+            _ if failure.after_errors => Validity::Invalid,
+            _ => Validity::Unknown,
+        };
+        if !self.json {
+            comparison_lines(failure).iter().for_each(|line| tracing::info!("{line}"));
+        }
         let finding = Finding::new(&confirmed.failure, fast.toolkit.build, input);
         match self.json {
-            true => say!("{}", json!({ "verdict": "finding", "finding": finding, "stack": confirmed.failure.stack })),
+            true => say!(
+                "{}",
+                json!({ "verdict": "finding", "finding": finding, "stack": failure.stack, "comparison": failure.comparison })
+            ),
             false => say!("finding {} ({}): {}", finding.id, finding.kind, finding.title),
         }
         Ok(NEGATIVE)

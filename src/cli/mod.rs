@@ -2,6 +2,7 @@
 
 mod bundle;
 mod check;
+mod comparison;
 mod export;
 mod findings;
 mod fuzz;

@@ -6,9 +6,12 @@ mod run;
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::{Answer, CompilerOracle, parallel_map};
+use super::{Answer, CompilerOracle, Oracle};
+use crate::failure::Architecture;
 use crate::nvcc::{Argument, Arguments, Recipe};
+use crate::process::{parallel_find, parallel_map};
 use crate::syntax::Source;
+use crate::toolkit::Arch;
 
 /// With each entry of a forwarded list, such as `-Xcompiler -fPIC,-Wall`, as an option of its own.
 pub fn separated(arguments: &Arguments) -> Arguments {
@@ -26,7 +29,7 @@ pub fn separated(arguments: &Arguments) -> Arguments {
     Arguments(arguments.0.iter().flat_map(separate).collect())
 }
 
-/// The options that could be left out. What is built, where it goes and for which GPU always stays said.
+/// The options that could be left out. What is built, where it goes and for which GPU are not among them.
 pub fn optional(recipe: &Recipe) -> Vec<Argument> {
     let is_optional = |argument: &&Argument| {
         !argument.is_source()
@@ -45,18 +48,41 @@ pub fn without(recipe: &Recipe, dropped: &[Argument]) -> Recipe {
 pub fn minimize(oracle: &mut CompilerOracle, sources: &[Source], jobs: usize) -> Result<()> {
     run::minimize(oracle, sources)?;
     drop_options(oracle, sources, jobs)?;
+    simplify_architecture(oracle, sources, jobs)?;
     outputs::rename(oracle, sources)
 }
 
 /// Whether the failure stays if the recipe and its controls are all changed in one way.
 fn keeps_failing(oracle: &CompilerOracle, sources: &[Source], change: impl Fn(&Recipe) -> Recipe) -> Result<bool> {
-    let controls = oracle.controls.lock().iter().map(&change).collect_vec();
-    Ok(oracle.test_under(&change(&oracle.recipe), &controls, sources)? == Answer::Interesting)
+    let mut changed = oracle.clone();
+    apply(&mut changed, change);
+    Ok(changed.test(sources)? == Answer::Interesting)
 }
 
 fn apply(oracle: &mut CompilerOracle, change: impl Fn(&Recipe) -> Recipe) {
     oracle.recipe = change(&oracle.recipe);
-    oracle.controls.get_mut().iter_mut().for_each(|control| *control = change(control));
+    oracle.witnesses.controls.iter_mut().for_each(|control| *control = change(control));
+}
+
+/// None if that will do, or else the first of its generation, or else the same without its suffix.
+fn simplify_architecture(oracle: &mut CompilerOracle, sources: &[Source], jobs: usize) -> Result<()> {
+    let named = oracle.recipe.steps.iter().flat_map(Arguments::architectures).next();
+    let Some(own) = named.filter(|_| oracle.rules.architecture != Architecture::Fixed) else { return Ok(()) };
+    // cicc has another back end from sm_100 on.
+    let listed = oracle.fast().toolkit.architectures.iter().copied();
+    let first =
+        listed.filter(|_| own.suffix.is_some() || own.number >= 100).find(|arch| arch.number >= own.number.min(100));
+    let plainer = first.into_iter().chain([Arch { suffix: None, ..own }]).filter(|arch| *arch != own).dedup();
+    let placed = |recipe: &Recipe, arch: Option<Arch>| {
+        recipe.map(|step| step.without(Argument::is_target).with(arch.map(Arch::option)))
+    };
+    let choices = [None].into_iter().chain(plainer.map(Some)).collect_vec();
+    let fails_for =
+        |&arch: &Option<Arch>| Ok(keeps_failing(oracle, sources, |recipe| placed(recipe, arch))?.then_some(arch));
+    if let Some(arch) = parallel_find(jobs, &choices, fails_for)? {
+        apply(oracle, |recipe| placed(recipe, arch));
+    }
+    Ok(())
 }
 
 fn drop_options(oracle: &mut CompilerOracle, sources: &[Source], jobs: usize) -> Result<()> {

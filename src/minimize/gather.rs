@@ -6,6 +6,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::flags::separated;
+use crate::failure::Architecture;
 use crate::nvcc::{Argument, Arguments, Driver, Recipe, read_text};
 use crate::process::Workspace;
 use crate::syntax::{
@@ -72,6 +73,8 @@ fn renamed(
     failure: &Failure,
     read: impl Fn(&str, &str, &Arguments, bool) -> Result<Vec<Token>>,
 ) -> Result<(Vec<Token>, Recipe)> {
+    // A failure of the build comes before any run.
+    let recipe = &if failure.rules().last_stage.is_some() { recipe.without_run() } else { recipe.clone() };
     let mut recipe = recipe.with_outputs_in(Path::new("")).map(|step| narrowed(step, failure, recipe));
     let mut tokens = Vec::new();
     let mut names: Vec<(String, String)> = Vec::new();
@@ -164,6 +167,9 @@ fn object_of(source: &str) -> String {
 
 /// One architecture, and no stage after the failing one.
 fn narrowed(step: &Arguments, failure: &Failure, recipe: &Recipe) -> Arguments {
+    if recipe.run.is_some() && failure.rules().architecture == Architecture::Fixed {
+        return step.clone();
+    }
     let listed = step.architectures();
     let step = match failure.arch.or(listed.first().copied()) {
         Some(arch) if !step.has("-dlto") && !step.words().iter().any(|word| word.contains("lto_")) => {
@@ -172,7 +178,9 @@ fn narrowed(step: &Arguments, failure: &Failure, recipe: &Recipe) -> Arguments {
         _ => step.clone(),
     };
     match failure.stage {
-        _ if recipe.steps.len() > 1 || recipe.nvrtc || step.has("-dlto") => step,
+        _ if recipe.steps.len() > 1 || failure.rules().last_stage.is_none() || recipe.nvrtc || step.has("-dlto") => {
+            step
+        }
         Stage::Cicc | Stage::Ptxas if step.sources().count() == 1 => {
             step.with_mode("-cubin").without(|argument| argument.is_input() && !argument.is_source())
         }

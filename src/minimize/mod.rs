@@ -6,7 +6,6 @@ mod gather;
 mod knowledge;
 mod oracle;
 mod oracles;
-mod parallel;
 mod passes;
 mod reducer;
 mod search;
@@ -19,10 +18,11 @@ use anyhow::Result;
 
 pub use gather::{gather, gather_as_written, without_implicit_headers};
 pub use oracle::{Answer, Oracle};
-pub use oracles::{Backend, CompilerOracle, Release, ScriptOracle};
-pub use parallel::{parallel_find, parallel_map};
+pub use oracles::{CompilerOracle, DeviceRules, HostWitness, Release, ScriptOracle, Witnesses};
 pub use passes::neighbours;
-pub use reducer::{NotInteresting, Observer, Progress, Reducer, Silent, tokens_of};
+pub use reducer::{NotInteresting, Observer, Progress, Reducer, Silent, resuming, tokens_of};
+
+pub use crate::process::{parallel_find, parallel_map};
 
 /// Below this, single edits are as quick as anything cleverer.
 const SMALL: usize = 150;

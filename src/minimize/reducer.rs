@@ -27,6 +27,29 @@ impl fmt::Display for Progress {
 pub trait Observer: Sync {
     fn tested(&self, _progress: Progress) {}
     fn improved(&self, _sources: &[Source]) {}
+
+    /// What earlier runs reached from the input with this fingerprint, best first.
+    fn earlier_cases(&self, _fingerprint: u64) -> Result<Vec<Vec<Source>>> {
+        Ok(Vec::new())
+    }
+
+    /// The best of those no longer fails.
+    fn discard_earlier_case(&self) {}
+}
+
+/// Reduces from the best earlier case that still fails, or else from the input, for which `reduce` gets `None`.
+pub fn resuming<T>(
+    observer: &dyn Observer,
+    fingerprint: u64,
+    reduce: impl Fn(Option<&[Source]>) -> Result<T>,
+) -> Result<T> {
+    for earlier in observer.earlier_cases(fingerprint)? {
+        match reduce(Some(&earlier)) {
+            Err(error) if error.is::<NotInteresting>() => observer.discard_earlier_case(),
+            result => return result,
+        }
+    }
+    reduce(None)
 }
 
 pub struct Silent;
@@ -120,9 +143,9 @@ impl<'a> Reducer<'a> {
         self.tree.tokens.len()
     }
 
-    /// For when the oracle has become stricter.
-    pub fn forget_successes(&self) {
-        self.tester.forget_successes();
+    /// Goes on with an oracle that takes the best case so far too. No answer of the last one is kept.
+    pub fn switch_to(&mut self, oracle: &'a dyn Oracle) {
+        self.tester = self.tester.with_oracle(oracle).into();
     }
 
     pub(super) fn is_cpp(&self) -> bool {

@@ -135,8 +135,10 @@ impl<'a> Tester<'a> {
         self.best_tokens.store(tokens, Ordering::Relaxed);
     }
 
-    pub fn forget_successes(&self) {
-        self.answers.lock().retain(|_, answer| *answer != Answer::Interesting);
+    /// With no answers yet, and the same counts.
+    pub fn with_oracle(&self, oracle: &'a dyn Oracle) -> Self {
+        let best_tokens = self.best_tokens.load(Ordering::Relaxed).into();
+        Self { calls: self.calls().into(), best_tokens, ..Self::new(oracle, self.observer) }
     }
 
     fn count(&self, pass: &str) -> Instant {

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Arguments;
+use super::driver::TRIVIAL_KERNEL;
+use super::{Argument, Arguments};
 use crate::syntax::{Source, count_tokens};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -29,6 +30,26 @@ impl Recipe {
         Self { steps: self.steps.iter().map(change).collect(), ..self.clone() }
     }
 
+    /// Only what builds.
+    pub fn without_run(&self) -> Self {
+        Self { run: None, inputs: Vec::new(), ..self.clone() }
+    }
+
+    /// With one more option, in place of any that it contradicts.
+    pub fn with_option(&self, words: &[impl AsRef<str>]) -> Self {
+        let words = || words.iter().map(AsRef::as_ref);
+        let added = Arguments::parse(words());
+        let sets_level = |option: &Argument| option.list().any(|entry| entry.starts_with("-O"));
+        let contradicts = |old: &Argument, new: &Argument| match (new.name.as_str(), old.name.as_str()) {
+            ("-G", "-dopt" | "-lineinfo") => true,
+            ("-G", "-Xptxas" | "-Xcicc") | ("-O", "-Xcompiler") => sets_level(old),
+            (new_name, old_name) => {
+                new_name == old_name && (!new_name.starts_with("-X") || sets_level(old) && sets_level(new))
+            }
+        };
+        self.map(|step| step.without(|old| added.0.iter().any(|new| contradicts(old, new))).with(words()))
+    }
+
     /// The `NAME=value` words at the start of a run's command, and the rest.
     pub fn split_assignments(run: &[String]) -> (&[String], &[String]) {
         let is_assignment = |word: &&String| word.split_once('=').is_some_and(|(name, _)| !name.contains('/'));
@@ -41,6 +62,16 @@ impl Recipe {
         let mut recipe = self.map(|step| step.without(|argument| argument.is_source() && is_gone(&argument.value)));
         recipe.steps.retain(|step| step.0.iter().any(|argument| argument.is_input()));
         recipe
+    }
+
+    /// A one-line kernel under the options of the last step. What fails on that is the installation's fault.
+    pub fn trivial_case(&self) -> Case {
+        let options = self.steps.last().cloned().unwrap_or_default().without(|argument| {
+            argument.is_input() || ["-o", "-include", "-I", "-isystem", "-x"].contains(&argument.name.as_str())
+        });
+        let mut case = Case::new(vec![Source::new("trivial.cu", TRIVIAL_KERNEL)], options.words());
+        case.recipe.nvrtc = self.nvrtc;
+        case
     }
 
     /// With these sources, which may be fewer than it names.

@@ -4,9 +4,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::generated::refused_lines;
+use super::host::{self, HostCheck};
 use super::judge::{finish, judge};
 use super::outputs::redirected;
-use super::{Arguments, Case, Plan, Recipe, nvrtc, read_text};
+use super::{Arguments, Case, Plan, Program, Recipe, nvrtc, read_text};
 use crate::process::{DiskFull, Limits, Process, Runner, Workspace, intermediates};
 use crate::syntax::Source;
 use crate::toolkit::Toolkit;
@@ -56,6 +58,66 @@ impl Driver<'_> {
         Ok((compiled, sizes.max().unwrap_or(0)))
     }
 
+    /// Builds the recipe's program without running it. The sources are in `cwd`, or else given.
+    pub fn build_program(self, recipe: &Recipe, cwd: Option<&Path>, sources: &[Source]) -> Result<(Compiled, Program)> {
+        let (workspace, building) = (Workspace::new()?, recipe.without_run());
+        workspace.write_all(sources)?;
+        let compiled = match cwd {
+            Some(cwd) => self.build(&redirected(&building, workspace.path()), cwd, &workspace)?,
+            None => self.build(&building, workspace.path(), &workspace)?,
+        };
+        Ok((compiled, Program { workspace, recipe: recipe.clone() }))
+    }
+
+    /// What a C++ compiler prints for `source` as `stage` would see it, with no stage of NVIDIA's.
+    pub fn host_compiler_alone(
+        self,
+        arguments: &Arguments,
+        source: &str,
+        stage: Stage,
+        cwd: &Path,
+        check: HostCheck,
+    ) -> Result<String> {
+        // The system's headers give each compiler other text.
+        let arguments = &match host::clang().filter(|_| check == HostCheck::Clang) {
+            Some(clang) => {
+                arguments.without_options(&["-ccbin"]).with(["-ccbin", &clang.program, "-allow-unsupported-compiler"])
+            }
+            None => arguments.clone(),
+        };
+        let (text, workspace) = (self.preprocess(arguments, source, stage, cwd)?, Workspace::new()?);
+        let plan = self.plan(&arguments.with_mode("-c"), cwd, &workspace)?;
+        host::check(
+            self.runner,
+            plan.host_compiler().context("nvcc names no host compiler")?,
+            &text,
+            workspace.path(),
+            check,
+        )
+    }
+
+    /// What the front end of `stage` prints for `source` once `change` has been made to its preprocessed text.
+    pub fn front_end_alone(
+        self,
+        arguments: &Arguments,
+        source: &str,
+        stage: Stage,
+        cwd: &Path,
+        change: impl Fn(&str) -> String,
+    ) -> Result<String> {
+        let (text, workspace) = (self.preprocess(arguments, source, stage, cwd)?, Workspace::new()?);
+        let alone = arguments.without(|argument| argument.is_input() && argument.value != source);
+        let plan = self.plan(&alone.with_mode("-c"), cwd, &workspace)?;
+        let step = plan.steps.iter().rfind(|step| step.stage == Some(stage));
+        let (step, input) = step
+            .and_then(|step| Some((step, step.input()?)))
+            .with_context(|| format!("nvcc does not run {stage} on {source}"))?;
+        workspace.write(input, change(&text))?;
+        let mut argv = step.argv.clone();
+        argv.splice(1..1, ["-w", "--error_limit", "10000"].map(String::from));
+        Ok(self.runner.run(&plan.process(argv, workspace.path()))?.output)
+    }
+
     fn build(self, recipe: &Recipe, cwd: &Path, workspace: &Workspace) -> Result<Compiled> {
         let mut compiled = Compiled::default();
         for step in &recipe.steps {
@@ -67,6 +129,9 @@ impl Driver<'_> {
             }
         }
         compiled.ptx = intermediates(workspace.path(), ".ptx").first().and_then(|path| read_text(path).ok());
+        if compiled.verdict.failure().is_some_and(|failure| failure.kind == Kind::BadOutput) {
+            compiled.generated_lines = refused_lines(workspace.path(), &compiled.output);
+        }
         finish(self.runner, compiled, recipe, workspace)
     }
 

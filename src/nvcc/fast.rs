@@ -9,15 +9,15 @@ use lru::LruCache;
 use parking_lot::Mutex;
 
 use super::bench::Bench;
-use super::driver::{Refused, TRIVIAL_KERNEL};
+use super::driver::Refused;
 use super::judge::{finish, judge};
 use super::plan::Step;
 use super::prelude::{self, Cut, Prelude, split_includes};
-use super::{Arguments, Case, Driver, Plan, Recipe, host, nvrtc, read_text};
+use super::{Arguments, Case, Driver, Plan, Program, host, nvrtc, read_text};
 use crate::process::{Cache, Process, Runner, Workspace, lru};
 use crate::syntax::{Source, Xref, read_xref};
 use crate::toolkit::Toolkit;
-use crate::verdict::{Compiled, Failure, Stage, Verdict, diagnostics};
+use crate::verdict::{Compiled, Stage, Verdict, diagnostics};
 
 /// How much of a build to run.
 #[derive(Clone, Debug, Default)]
@@ -67,6 +67,29 @@ impl FastPath {
     }
 
     pub fn compile(&self, runner: &Runner, case: &Case, extent: &Extent) -> Result<Compiled> {
+        self.compile_and(runner, case, extent, |compiled, workspace| finish(runner, compiled, &case.recipe, workspace))
+    }
+
+    /// Builds the case's program without running it.
+    pub fn build_program(&self, runner: &Runner, case: &Case, extent: &Extent) -> Result<(Compiled, Program)> {
+        let program = Program { workspace: Workspace::new()?, recipe: case.recipe.clone() };
+        let compiled = self.compile_and(runner, case, extent, |compiled, workspace| {
+            let outputs = case.recipe.steps.iter().map(|step| step.value("-o").unwrap_or("a.out"));
+            for name in outputs.filter(|name| workspace.path().join(name).exists()) {
+                std::fs::rename(workspace.path().join(name), program.folder().join(name))?;
+            }
+            Ok(compiled)
+        })?;
+        Ok((compiled, program))
+    }
+
+    fn compile_and(
+        &self,
+        runner: &Runner,
+        case: &Case,
+        extent: &Extent,
+        finish: impl FnOnce(Compiled, &Workspace) -> Result<Compiled>,
+    ) -> Result<Compiled> {
         let result = Bench::with(runner, |bench| {
             bench.workspace.write_all(&case.sources)?;
             let mut compiled = Compiled::default();
@@ -82,7 +105,7 @@ impl FastPath {
                     break;
                 }
             }
-            finish(runner, compiled, &case.recipe, &bench.workspace)
+            finish(compiled, &bench.workspace)
         });
         match result.map_err(anyhow::Error::downcast) {
             Ok(compiled) => Ok(compiled),
@@ -157,20 +180,6 @@ impl FastPath {
         let mut text = self.preprocess(runner, &plan, step, source, &Extent::default(), Cut::Slim)?;
         text.truncate(prelude::length_in(&text, &source.name));
         Ok(text)
-    }
-
-    /// Whether a trivial kernel fails alike under the same options, which makes the failure the installation's.
-    pub fn fails_on_anything(&self, runner: &Runner, recipe: &Recipe, failure: &Failure) -> Result<bool> {
-        let Some(step) = recipe.steps.last().filter(|_| failure.stage != Stage::Program) else { return Ok(false) };
-        let options = step.without(|argument| {
-            argument.is_input() || ["-o", "-include", "-I", "-isystem", "-x"].contains(&argument.name.as_str())
-        });
-        let mut case = Case::new(vec![Source::new("trivial.cu", TRIVIAL_KERNEL)], options.words());
-        case.recipe.nvrtc = recipe.nvrtc;
-        Ok(self
-            .compile(runner, &case, &Extent { last_stage: Some(failure.stage), ..Extent::default() })?
-            .verdict
-            .is(failure))
     }
 
     /// The default one.

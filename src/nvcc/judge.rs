@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use super::outputs::file_name;
 use super::{Arguments, Plan, Recipe, host, program, read_text};
 use crate::process::{Death, DiskFull, Outcome, Runner, Workspace, check_room, intermediates};
-use crate::verdict::{Compiled, Evidence, Verdict, classify};
+use crate::verdict::{Compiled, Evidence, Rejection, Verdict, classify};
 
 /// The verdict on one run of nvcc or of one of its tools, made from `arguments` in `folder`.
 pub(super) fn judge<P: Borrow<Plan>>(
@@ -22,7 +22,8 @@ pub(super) fn judge<P: Borrow<Plan>>(
         bail!(DiskFull::of_scratch());
     }
     let verdict = classify(&outcome, &Files { runner, folder, arguments, plan })?;
-    Ok(Compiled { verdict, output: outcome.output, cpu: outcome.cpu, ..Compiled::default() })
+    let rejection = Rejection::of(&outcome).filter(|_| verdict == Verdict::Rejected);
+    Ok(Compiled { verdict, rejection, output: outcome.output, cpu: outcome.cpu, ..Compiled::default() })
 }
 
 /// Collects the cubin, and runs the program if the recipe says so.
@@ -37,7 +38,7 @@ pub(super) fn finish(
             compiled.cubin.take().or_else(|| std::fs::read(intermediates(workspace.path(), ".cubin").first()?).ok());
     }
     if let Some(argv) = recipe.run.as_ref().filter(|_| compiled.verdict == Verdict::Pass) {
-        compiled.then(program::run(runner, argv, &recipe.inputs, workspace)?);
+        compiled.then(program::run(runner, argv, &recipe.inputs, workspace)?.0);
     }
     Ok(compiled)
 }

@@ -37,7 +37,7 @@ const FOR_HOST_CODE: [&str; 22] = [
 ];
 
 /// The name under which diagnostics know it.
-const FILE: &str = "prelude.h";
+pub const FILE: &str = "prelude.h";
 
 /// The stub that nvcc generates includes host versions of some math functions, which need all of
 /// `<math.h>`. This is the include guard of their header.

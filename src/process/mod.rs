@@ -5,6 +5,7 @@
 
 mod cache;
 mod confine;
+mod parallel;
 mod retry;
 mod runner;
 mod scratch;
@@ -27,6 +28,7 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 
 pub use cache::{Cache, lru};
 pub use confine::Confinement;
+pub use parallel::{join, parallel_find, parallel_map};
 pub(crate) use retry::RetryingSnapshot as Snapshot;
 pub use runner::{Interrupted, Limits, Runner, Stop, cpu_time, thread_cpu_time};
 pub use scratch::{DiskFull, Workspace, check_room, free_bytes, intermediates};

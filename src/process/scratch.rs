@@ -102,7 +102,9 @@ fn sweep(root: &Path) {
 }
 
 pub(crate) fn keep_intermediates(folder: &Path) {
-    let is_wanted = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "ii" || extension == "ptx");
+    let is_wanted = |path: &PathBuf| {
+        path.extension().is_some_and(|extension| ["ii", "ptx", "c", "cpp"].iter().any(|kept| extension == *kept))
+    };
     let _ = fs::create_dir(folder.join(KEPT));
     for path in files_in(folder).filter(is_wanted) {
         let _ = fs::hard_link(&path, folder.join(KEPT).join(path.file_name().unwrap_or_default()));

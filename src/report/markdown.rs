@@ -5,23 +5,25 @@ use itertools::Itertools;
 use serde::Serialize;
 use similar::TextDiff;
 
-use super::script::commands;
+use crate::failure::Description;
+use crate::nvcc::shell_lines;
 use crate::store::{Finding, Origin, Presence};
 use crate::toolkit::{Arch, install_line};
 use crate::triage::{Analysis, Outcome};
-use crate::verdict::{Kind, Stage};
 
 #[derive(Serialize)]
 pub struct View<'a> {
     finding: &'a Finding,
     analysis: &'a Analysis,
     commands: String,
-    expected: &'static str,
-    happened: String,
+    #[serde(flatten)]
+    description: Description,
     stack: String,
     architectures: Vec<Arch>,
     /// For each release, optimized and with `-G`: its label and an outcome for each architecture.
     rows: Vec<(String, Vec<Outcome>)>,
+    /// Then one sentence says what the table would.
+    is_same_everywhere: bool,
     affected: String,
     unaffected: String,
     workarounds: Vec<String>,
@@ -52,36 +54,15 @@ impl<'a> View<'a> {
             });
         let affected = analysis.builds_with(Outcome::Same);
         let (install, nvcc) = install_line(analysis.build());
-        let stage = match failure.stage {
-            Stage::Host => "The host compiler".into(),
-            Stage::Program => "The program".into(),
-            stage => stage.to_string(),
-        };
         Ok(Self {
             finding,
             analysis,
-            commands: commands(&analysis.case.recipe, "nvcc")?.join("\n"),
-            expected: match (failure.kind, failure.stage, analysis.input) {
-                (Kind::WrongCode, ..) => "The kernel computes the expected values.",
-                (_, Stage::Program, _) => "The program runs to its end.",
-                (.., crate::triage::Validity::Valid) => "The file compiles.",
-                _ => "The file compiles, or gets an ordinary diagnostic.",
-            },
-            happened: match failure.kind {
-                Kind::Hang => format!("{stage} is still running after {} s of CPU time.", analysis.cpu_limit_seconds),
-                Kind::OutOfMemory => {
-                    format!("{stage} takes more than {} MiB of memory.", analysis.memory_limit_bytes >> 20)
-                }
-                Kind::Signal => format!("{stage} dies: {}. The exit status is {}.", failure.symptom, failure.status),
-                Kind::InternalError => {
-                    format!("{stage} stops with an internal error. The exit status is {}.", failure.status)
-                }
-                Kind::BadOutput => format!(
-                    "{stage} rejects what an earlier stage generated from accepted code. The exit status is {}.",
-                    failure.status
-                ),
-                Kind::WrongCode => format!("The kernel computes other values; {stage} is where the difference arises."),
-            },
+            commands: shell_lines(&analysis.case.recipe, "nvcc")?.join("\n"),
+            description: failure.model().describe(&analysis.facts()),
+            is_same_everywhere: analysis
+                .matrix
+                .iter()
+                .all(|cell| matches!(cell.outcome, Outcome::Same | Outcome::Unsupported)),
             stack: failure.stack.join("\n"),
             rows: rows.collect(),
             architectures,
@@ -120,7 +101,7 @@ fn history(finding: &Finding) -> Option<String> {
 
 fn control_diff(analysis: &Analysis) -> Result<Option<String>> {
     let Some(control) = &analysis.control else { return Ok(None) };
-    let lines = |recipe| anyhow::Ok(commands(recipe, "nvcc")?.join("\n") + "\n");
+    let lines = |recipe| anyhow::Ok(shell_lines(recipe, "nvcc")?.join("\n") + "\n");
     let diff = |old: &str, new: &str, names: [&str; 2]| {
         TextDiff::from_lines(old, new).unified_diff().header(names[0], names[1]).to_string()
     };

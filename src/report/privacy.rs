@@ -9,8 +9,8 @@ use regex::{Captures, Regex};
 use crate::nvcc::{Argument, Arguments, Recipe};
 use crate::store::Entry;
 use crate::syntax::Source;
-use crate::triage::{Analysis, Control, Trial, Validity};
-use crate::verdict::Failure;
+use crate::triage::{Analysis, Cell, Control, Trial, Validity};
+use crate::verdict::{Comparison, Failure, Reference};
 
 const OUTPUT_LINES: usize = 30;
 const OUTPUT_COLUMNS: usize = 300;
@@ -25,9 +25,10 @@ and input files. A `ciccada minimize` that was stopped goes on with the same com
 /// Whether this is a reduction of someone's own source that was cut short. The case of a campaign is generated text.
 pub fn is_private(analysis: &Analysis) -> bool {
     let was_begun = analysis.seconds > 0.0;
-    // Until a reduction has ended, only the generator can know this much of an input.
-    let is_generated =
-        analysis.input == Validity::Valid || analysis.input == Validity::Invalid && !analysis.failure.after_errors;
+    // In format 1, only the generator could know this much of an input before its reduction had ended.
+    let is_generated = analysis.is_generated
+        || analysis.input == Validity::Valid && analysis.failure.comparison.is_none()
+        || analysis.input == Validity::Invalid && !analysis.failure.after_errors;
     !analysis.is_minimized && was_begun && !is_generated
 }
 
@@ -54,6 +55,8 @@ pub(super) fn draft(entry: &Entry) -> Result<Vec<Source>> {
 pub fn scrubbed(analysis: &Analysis) -> Analysis {
     let all_without_folders = |texts: &[String]| texts.iter().map(|text| without_folders(text)).collect();
     let trial = |trial: &Trial| Trial { change: without_folders(&trial.change), outcome: trial.outcome };
+    let cell =
+        |cell: &Cell| Cell { failure: cell.failure.as_deref().map(scrubbed_failure).map(Box::new), ..cell.clone() };
     let control =
         |control: &Control| Control { sources: control.sources.clone(), recipe: scrubbed_recipe(&control.recipe) };
     Analysis {
@@ -62,7 +65,8 @@ pub fn scrubbed(analysis: &Analysis) -> Analysis {
         control: analysis.control.as_ref().map(control),
         ptx: analysis.ptx_without_folders(),
         output: excerpt(&analysis.output, analysis.failure.marker.as_deref()),
-        failure: Failure { stack: all_without_folders(&analysis.failure.stack), ..analysis.failure.clone() },
+        generated_lines: analysis.generated_lines.as_deref().map(without_folders),
+        failure: scrubbed_failure(&analysis.failure),
         culprit_flags: all_without_folders(&analysis.culprit_flags),
         trials: analysis.trials.iter().map(trial).collect(),
         // Versions.
@@ -72,7 +76,8 @@ pub fn scrubbed(analysis: &Analysis) -> Analysis {
         system: analysis.system.clone(),
         // ciccada's own findings and counts.
         input: analysis.input,
-        evidence: analysis.evidence.clone(),
+        evidence: all_without_folders(&analysis.evidence),
+        is_generated: analysis.is_generated,
         is_host_compilers: analysis.is_host_compilers,
         is_minimized: analysis.is_minimized,
         original_tokens: analysis.original_tokens,
@@ -81,11 +86,23 @@ pub fn scrubbed(analysis: &Analysis) -> Analysis {
         cpu_limit_seconds: analysis.cpu_limit_seconds,
         memory_limit_bytes: analysis.memory_limit_bytes,
         rate: analysis.rate,
-        matrix: analysis.matrix.clone(),
+        matrix: analysis.matrix.iter().map(cell).collect(),
         aliases: analysis.aliases.clone(),
         // It quotes the user's own file, so it is for their terminal only.
         difference: None,
     }
+}
+
+fn scrubbed_failure(failure: &Failure) -> Failure {
+    let mut failure = failure.clone();
+    let options = failure.comparison.iter_mut().flat_map(|comparison| match comparison {
+        Comparison::Results { references, .. } => references.as_mut_slice(),
+        _ => &mut [],
+    });
+    let words =
+        options.filter_map(|reference| if let Reference::Options(words) = reference { Some(words) } else { None });
+    failure.stack.iter_mut().chain(words.flatten()).for_each(|text| *text = without_folders(text));
+    failure
 }
 
 fn scrubbed_recipe(recipe: &Recipe) -> Recipe {

@@ -9,7 +9,6 @@ use super::scrubbed;
 use crate::nvcc::{Argument, Recipe};
 use crate::syntax::{Language, Source, TokenKind, lex};
 use crate::triage::Analysis;
-use crate::verdict::Stage;
 
 /// CUDA's and the language's own, which a case often needs and which tell nothing of its author.
 const PUBLIC_NAMES: [&str; 8] = ["main", "std", "threadIdx", "blockIdx", "blockDim", "gridDim", "warpSize", "dim3"];
@@ -28,7 +27,7 @@ pub fn kept_text(analysis: &Analysis) -> Vec<Kept> {
     let (environment, command) = Recipe::split_assignments(recipe.run.as_deref().unwrap_or_default());
     let options = recipe.steps.iter().flat_map(|step| &step.0).filter(|argument| names_something(argument));
     // What a compiler prints is about the case. A program and its libraries can print or be named anything.
-    let is_program = failure.stage == Stage::Program;
+    let is_program = recipe.run.is_some();
     let printed = output.lines().filter(|line| is_program && !is_masked(line) && !is_diagnostic(line));
     let functions = failure.stack.iter().filter(|_| is_program).filter_map(|frame| users_function(frame));
     let kinds = [

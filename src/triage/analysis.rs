@@ -1,10 +1,14 @@
 //! What is known about one bug.
 
+use std::time::Duration;
+
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
+use crate::failure::Facts;
 use crate::nvcc::{Case, Recipe};
+use crate::process::Limits;
 use crate::syntax::Source;
 use crate::toolkit::{Arch, BuildId, Version};
 use crate::verdict::{Failure, Verdict};
@@ -94,6 +98,12 @@ pub struct Analysis {
     pub output: String,
     pub input: Validity,
     pub evidence: Vec<String>,
+    /// The case comes from a campaign, and holds nobody's own text.
+    #[serde(default)]
+    pub is_generated: bool,
+    /// For bad output of a stage, the generated lines that the next one refuses.
+    #[serde(default)]
+    pub generated_lines: Option<String>,
     /// The host compiler fails in the same way with no nvcc involved.
     pub is_host_compilers: bool,
     /// False if the case is unreduced, or its reduction was cut short.
@@ -123,6 +133,24 @@ impl Analysis {
         self.toolkit_build.parse().unwrap_or(self.toolkit.into())
     }
 
+    /// Those under which it was confirmed.
+    pub fn limits(&self) -> Limits {
+        Limits {
+            cpu: Duration::from_secs(self.cpu_limit_seconds),
+            memory: self.memory_limit_bytes,
+            ..Limits::default()
+        }
+    }
+
+    pub fn facts(&self) -> Facts<'_> {
+        Facts {
+            failure: &self.failure,
+            case: &self.case,
+            limits: self.limits(),
+            is_valid: self.input == Validity::Valid,
+        }
+    }
+
     /// The builds on which some cell has this outcome.
     pub fn builds_with(&self, outcome: Outcome) -> Vec<BuildId> {
         self.matrix.iter().filter(|cell| cell.outcome == outcome).map(Cell::build).dedup().collect()
@@ -141,6 +169,7 @@ impl Analysis {
             toolkit: build.version,
             toolkit_build: build.to_string(),
             output: String::new(),
+            generated_lines: None,
             culprit_flags: Vec::new(),
             trials: Vec::new(),
             matrix: Vec::new(),
@@ -172,7 +201,9 @@ impl Analysis {
             .map(|cell| self.name_of(cell.build()))
             .dedup()
             .join(", ");
-        let flags = self.trials.iter().filter(|trial| trial.outcome == Outcome::Pass).map(|trial| trial.change.clone());
+        // A build as plain C++ is a witness, and no way to run a kernel.
+        let helps = |trial: &&Trial| trial.outcome == Outcome::Pass && trial.change.starts_with("with");
+        let flags = self.trials.iter().filter(helps).map(|trial| trial.change.clone());
         let elsewhere =
             [("for", architectures), ("with CUDA", releases)].into_iter().filter(|(_, list)| !list.is_empty());
         flags.chain(elsewhere.map(|(word, list)| format!("{word} {list}"))).collect()

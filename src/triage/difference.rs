@@ -61,7 +61,7 @@ pub fn isolate_source(lab: Lab, recipe: &Recipe, cwd: &Path, failure: &Failure, 
             });
             Arguments([beside.clone()].into_iter().chain(arguments).collect())
         });
-        anyhow::Ok(lab.driver().compile_in_place(&moved, cwd)?.0.verdict)
+        lab.verdict_in_place(&moved, cwd, failure)
     };
     ensure!(verdict(&[])? == Verdict::Pass, "{} does not work under this command either", good.display());
     let least = least_failing(changes.len(), lab.jobs, |applied| Ok(verdict(applied)?.is(failure)))?;
@@ -93,7 +93,7 @@ pub fn isolate_flags(lab: Lab, recipe: &Recipe, cwd: &Path, failure: &Failure, g
         let step = bad.without(|flag| pending('+').contains(flag)).with(pending('-').flat_map(|flag| &flag.words));
         let mut recipe = recipe.clone();
         recipe.steps.splice(recipe.steps.len() - 1.., [step]);
-        anyhow::Ok(lab.driver().compile_in_place(&recipe, cwd)?.0.verdict)
+        lab.verdict_in_place(&recipe, cwd, failure)
     };
     ensure!(verdict(&[])? == Verdict::Pass, "the options of --good-args do not work either");
     let least = least_failing(changes.len(), lab.jobs, |applied| Ok(verdict(applied)?.is(failure)))?;

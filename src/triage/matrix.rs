@@ -3,18 +3,15 @@
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::reproduce::is_past_front_end;
-use super::{Analysis, Cell, Lab, Outcome, Trial, Validity};
-use crate::minimize::{flags, parallel_map};
-use crate::nvcc::{Argument, Case, Extent, FastPath, HostCheck, Recipe, nvrtc};
-use crate::process::Limits;
+use super::{Analysis, Cell, Lab, Outcome, Trial};
+use crate::failure::{Architecture, Compiler, Controls, Input};
+use crate::minimize::flags;
+use crate::nvcc::{Argument, Arguments, Case, Extent, FastPath, Recipe, nvrtc};
+use crate::process::{Limits, parallel_map};
+use crate::syntax::Language;
 use crate::toolkit::Arch;
-use crate::verdict::{Compiled, Failure, Kind, Stage, Verdict, diagnostics};
+use crate::verdict::{Compiled, Failure, Verdict};
 
-const DEVICE_WORKAROUNDS: [&[&str]; 5] =
-    [&["-G"], &["-Xcicc", "-O0"], &["-Xptxas", "-O0"], &["-Xptxas", "-O1"], &["-rdc=true"]];
-const HOST_WORKAROUNDS: [&[&str]; 2] = [&["-std=c++17"], &["-std=c++20"]];
-const PROGRAM_WORKAROUNDS: [&[&str]; 3] = [&["-O0"], &["-O2"], &["-g"]];
 /// A program must keep running well under this many other sets of flags while it is reduced.
 const MOST_CONTROLS: usize = 2;
 
@@ -34,7 +31,7 @@ impl Lab<'_> {
         let lab = Lab { runner: &runner, ..self };
         let variants = lab.variants(&analysis.case, &analysis.failure)?;
         let is_culprit = |variant: &&Variant| {
-            if analysis.failure.stage == Stage::Program {
+            if analysis.failure.rules().controls == Controls::Work {
                 variant.trial.outcome == Outcome::Pass
             } else {
                 variant.trial.outcome != Outcome::Same
@@ -46,7 +43,7 @@ impl Lab<'_> {
             .filter_map(|variant| variant.dropped.clone())
             .flat_map(|flag| flag.words)
             .collect();
-        analysis.control = lab.control(&analysis.case, &analysis.failure, &variants, self.runner)?;
+        analysis.control = lab.control(&analysis.case, &analysis.failure, &analysis.output, &variants, self.runner)?;
         analysis.trials = variants.into_iter().map(|variant| variant.trial).collect();
         lab.fill_matrix(analysis)?;
         lab.weigh_evidence(analysis)
@@ -54,39 +51,31 @@ impl Lab<'_> {
 
     /// By the fast path where that shows the failure too; anything but a pass or that failure is left to the real nvcc.
     pub(super) fn compile_quickly(self, fast: &FastPath, case: &Case, failure: &Failure) -> Result<Compiled> {
-        let quick = fast.compile(self.runner, case, &Extent::default())?;
+        let (real, whole) = (Compiler { fast, jobs: 1, ..self.compiler() }, Extent::default());
+        let quick = Compiler { extent: Some(&whole), ..real }.observe(Input::of(case), failure)?;
         match Outcome::of(&quick.verdict, failure) {
             Outcome::Same | Outcome::Pass => Ok(quick),
-            _ => fast.driver(self.runner).compile(case),
+            _ => real.observe(Input::of(case), failure),
         }
     }
 
     pub(super) fn variants(self, case: &Case, failure: &Failure) -> Result<Vec<Variant>> {
-        let additions: &[&[&str]] = match failure.stage {
-            Stage::Program => &PROGRAM_WORKAROUNDS,
-            Stage::Cudafe | Stage::Host => &HOST_WORKAROUNDS,
-            _ => &DEVICE_WORKAROUNDS,
-        };
         let present = flags::optional(&case.recipe);
-        let fewer = present.iter().map(|flag| {
+        let fewer = present.iter().filter(|flag| !flag.is_input()).map(|flag| {
             (format!("without {flag}"), flags::without(&case.recipe, std::slice::from_ref(flag)), Some(flag.clone()))
         });
-        let added = additions.iter().map(|words| crate::nvcc::Arguments::parse(words.iter().copied()).0.remove(0));
-        let more = added
-            .filter(|flag| !present.iter().any(|other| (&other.name, &other.value) == (&flag.name, &flag.value)))
-            .map(|flag| {
-                let replaces = |other: &Argument| {
-                    other.name == flag.name && (!flag.name.starts_with("-X") || other.value.starts_with("-O"))
-                };
-                (format!("with {flag}"), case.recipe.map(|step| step.without(replaces).with(&flag.words)), None)
-            });
+        let is_ptx = case.sources.iter().all(|source| source.language() == Language::Ptx);
+        let applies = |flag: &Argument| {
+            let is_present = present.iter().any(|other| (&other.name, &other.value) == (&flag.name, &flag.value));
+            !is_present && (!is_ptx || ["-Xptxas", "-G"].contains(&flag.name.as_str()))
+        };
+        let added = failure.rules().other_options.iter().flat_map(|words| Arguments::parse(words.iter().copied()).0);
+        let more =
+            added.filter(applies).map(|flag| (format!("with {flag}"), case.recipe.with_option(&flag.words), None));
         parallel_map(self.jobs, &fewer.chain(more).collect_vec(), |(change, recipe, dropped)| {
-            let outcome = Outcome::of(
-                &self.compile_quickly(self.fast, &case.with_recipe(recipe.clone()), failure)?.verdict,
-                failure,
-            );
+            let verdict = self.compile_quickly(self.fast, &case.with_recipe(recipe.clone()), failure)?.verdict;
             Ok(Variant {
-                trial: Trial { change: change.clone(), outcome },
+                trial: Trial { change: change.clone(), outcome: Outcome::of(&verdict, failure) },
                 recipe: recipe.clone(),
                 dropped: dropped.clone(),
             })
@@ -102,12 +91,9 @@ impl Lab<'_> {
 
     fn fill_matrix(self, analysis: &mut Analysis) -> Result<()> {
         let (case, failure) = (&analysis.case, &analysis.failure);
-        let own = case.recipe.steps[0].architectures().first().copied().or(failure.arch).or(self
-            .fast
-            .toolkit
-            .architectures
-            .first()
-            .copied());
+        let named = case.recipe.steps[0].architectures().first().copied();
+        let own = named.or(failure.arch).or(self.fast.toolkit.architectures.first().copied());
+        let tries_all = failure.rules().architecture == Architecture::Any;
         let mut places = Vec::new();
         for fast in self.matrix {
             let targets = fast.toolkit.targets()?;
@@ -116,8 +102,7 @@ impl Lab<'_> {
                     .filter(|arch| targets.contains(arch))
                     .unwrap_or(*plain)
             };
-            // A program's crash is in host code, which no architecture changes.
-            let others = fast.toolkit.architectures.iter().map(variant).filter(|_| failure.stage != Stage::Program);
+            let others = fast.toolkit.architectures.iter().map(variant).filter(|_| tries_all);
             for (arch, debug) in others.chain(own).sorted().dedup().cartesian_product([false, true]) {
                 let is_supported =
                     targets.contains(&arch) && (!case.recipe.nvrtc || nvrtc::library(&fast.toolkit).is_some());
@@ -141,7 +126,8 @@ impl Lab<'_> {
         let signatures = cells.iter_mut().enumerate().filter_map(|(at, cell)| Some((at, cell.failure.take()?.id)));
         let firsts = signatures.unique_by(|(_, id)| id.clone()).map(|(at, _)| at).collect_vec();
         let confirmed = parallel_map(self.jobs, &firsts, |&at| {
-            let verdict = places[at].0.driver(self.runner).compile(&cells[at].place(case))?.verdict;
+            let real = Compiler { fast: places[at].0, ..self.compiler() };
+            let verdict = real.observe(Input::of(&cells[at].place(case)), failure)?.verdict;
             Ok(other_signature(verdict, failure).map(|found| (at, found)))
         })?;
         for (at, found) in confirmed.into_iter().flatten().unique_by(|(_, found)| found.id.clone()) {
@@ -155,48 +141,8 @@ impl Lab<'_> {
                 .iter()
                 .filter(|cell| cell.build() == self.fast.toolkit.build && cell.debug == case.recipe.steps[0].has("-G"))
         };
-        if let Some(arch) = own.filter(|_| same_release().any(|cell| cell.outcome != Outcome::Same)) {
+        if let Some(arch) = named.filter(|_| same_release().any(|cell| cell.outcome != Outcome::Same)) {
             analysis.culprit_flags.push(arch.option());
-        }
-        Ok(())
-    }
-
-    fn weigh_evidence(self, analysis: &mut Analysis) -> Result<()> {
-        let failure = &analysis.failure;
-        if failure.stage == Stage::Program || failure.after_errors {
-            return Ok(());
-        }
-        let mut evidence = Vec::new();
-        if analysis.case.sources[0].name.ends_with(".cu") && !analysis.case.recipe.nvrtc {
-            let alone = self.fast.host_compiler_alone(self.runner, &analysis.case, HostCheck::Errors)?;
-            analysis.is_host_compilers = failure.stage == Stage::Host
-                && failure.kind != Kind::BadOutput
-                && alone.contains("internal compiler error");
-            // It knows nothing of CUDA's own rules, so its word counts only for host code.
-            let is_host_code = !analysis
-                .case
-                .sources
-                .iter()
-                .any(|source| source.text.contains("__global__") || source.text.contains("__device__"));
-            let accepts =
-                !alone.contains("internal compiler error") && !diagnostics(&alone).iter().any(|found| found.is_error);
-            evidence.extend(
-                (accepts && (is_host_code || failure.stage == Stage::Host))
-                    .then(|| "the host compiler accepts it as C++".to_owned()),
-            );
-        }
-        let passes = analysis.trials.iter().any(|trial| trial.outcome == Outcome::Pass)
-            || !analysis.builds_with(Outcome::Pass).is_empty();
-        evidence.extend(passes.then(|| "it compiles under other options or releases".to_owned()));
-        if analysis.input == Validity::Unknown && !evidence.is_empty() {
-            analysis.input = Validity::Valid;
-        }
-        if analysis.input != Validity::Invalid {
-            evidence.extend(
-                (is_past_front_end(failure) && analysis.case.sources[0].name.ends_with(".cu"))
-                    .then(|| "the front end accepts it".to_owned()),
-            );
-            analysis.evidence.extend(evidence);
         }
         Ok(())
     }

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex::{Captures, Regex};
 
-use super::shrink::LEAST_CPU_LIMIT;
 use super::{Analysis, Confirmed, Lab};
+use crate::failure::LEAST_CPU_LIMIT;
 use crate::minimize::{Answer, NotInteresting, Oracle, Reducer, Silent, tokens_of};
 use crate::nvcc::{Case, Extent};
 use crate::process::{Limits, Runner, Stop};
@@ -34,7 +34,7 @@ impl Lab<'_> {
         let mut reducer = Reducer::new(tokens_of(&[Source::new("repro.ptx", text)]), &oracle, &Silent, self.jobs)?;
         match reducer.run() {
             Err(error) if error.is::<NotInteresting>() => Ok(ptx),
-            ended => self.survived(ended).map(|_| reducer.sources().pop().map(|source| source.text)),
+            ended => self.unless_timed_out(ended).map(|_| reducer.sources().pop().map(|source| source.text)),
         }
     }
 }

@@ -146,7 +146,7 @@ fn family(failure: &Failure) -> Option<String> {
         // Which limit a runaway reaches first, and where the samples catch it, varies with the input.
         Kind::Hang | Kind::OutOfMemory => Some(format!("{stage} passes a limit")),
         Kind::BadOutput if stage == Stage::Host => Some("the host compiler rejects generated code".into()),
-        _ if stage == Stage::Program => Some(failure.id.clone()),
+        _ if stage == Stage::Program || failure.comparison.is_some() => Some(failure.id.clone()),
         _ => failure.depends_on_build().then(|| format!("{stage}: {}", failure.lasting_symptom())),
     }
 }

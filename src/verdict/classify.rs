@@ -72,12 +72,7 @@ pub fn classify(outcome: &Outcome, evidence: &dyn Evidence) -> Result<Verdict> {
         };
         let tool_error = outcome.output.lines().any(|line| line.starts_with("nvlink error"));
         let after_errors = failure.kind != Kind::BadOutput && (errors.iter().any(is_ordinary) || tool_error);
-        let mut targets = death
-            .argv
-            .iter()
-            .filter_map(|word| word.rsplit('=').next())
-            .filter(|word| word.starts_with("sm_") || word.starts_with("compute_"));
-        let arch = targets.find_map(|word| word.parse().ok());
+        let arch = super::rejection::target_of(&death.argv);
         Verdict::Finding(Box::new(Failure { status: outcome.status, arch, after_errors, ..failure }))
     }))
 }
@@ -247,7 +242,7 @@ fn is_ciccs_fault(ptx: &str, error: &Diagnostic) -> bool {
 }
 
 /// The longest stretch of a message that does not vary with the input.
-fn fixed_part(message: &str) -> String {
+pub(super) fn fixed_part(message: &str) -> String {
     let fixed = normalize(message);
     let pieces = fixed.split('_').map(str::trim).filter(|piece| message.contains(piece));
     pieces.max_by_key(|piece| piece.len()).unwrap_or_default().to_owned()

@@ -1,8 +1,10 @@
 //! From how a run ended to a kind of failure and a signature. Nothing here starts a process.
 
 mod classify;
+mod comparison;
 mod diagnostics;
 mod program;
+mod rejection;
 mod signature;
 
 use std::time::Duration;
@@ -11,8 +13,10 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString};
 
 pub use classify::{Evidence, classify};
+pub use comparison::{Comparison, Cost, CostGap, Difference, Measure, Reference, Run, Witness};
 pub use diagnostics::{Diagnostic, diagnostics};
 pub use program::classify_program;
+pub use rejection::Rejection;
 pub use signature::normalize;
 
 use crate::toolkit::Arch;
@@ -66,6 +70,8 @@ pub enum Kind {
     OutOfMemory,
     BadOutput,
     WrongCode,
+    RejectsValid,
+    Regression,
 }
 
 impl Kind {
@@ -106,6 +112,9 @@ pub struct Failure {
     pub after_errors: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub phase: Option<Phase>,
+    /// For a failure that one compile alone does not show.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comparison: Option<Comparison>,
 }
 
 impl Failure {
@@ -162,20 +171,30 @@ pub struct Compiled {
     /// The `.cubin` that the command wrote, if any.
     pub cubin: Option<Vec<u8>>,
     pub cpu: Duration,
+    /// Which stage gave an ordinary error.
+    pub rejection: Option<Rejection>,
+    /// For bad output of a stage, the generated lines that the next one refused.
+    pub generated_lines: Option<String>,
 }
 
 impl Default for Compiled {
     fn default() -> Self {
-        Self { verdict: Verdict::Pass, output: String::new(), ptx: None, cubin: None, cpu: Duration::ZERO }
+        let (output, ptx, cubin, cpu, rejection, generated_lines) = Default::default();
+        Self { verdict: Verdict::Pass, output, ptx, cubin, cpu, rejection, generated_lines }
     }
 }
 
 impl Compiled {
+    pub fn with_failure(self, failure: Failure) -> Self {
+        Self { verdict: Verdict::Finding(Box::new(failure)), ..self }
+    }
+
     /// Adds the next step of a build, and says whether the build goes on.
     pub(crate) fn then(&mut self, step: Self) -> bool {
         self.output.push_str(&step.output);
         self.cpu += step.cpu;
         self.verdict = step.verdict;
+        self.rejection = step.rejection;
         self.ptx = step.ptx.or(self.ptx.take());
         self.cubin = step.cubin.or(self.cubin.take());
         self.verdict == Verdict::Pass

@@ -42,12 +42,14 @@ impl Failure {
             stack,
             after_errors: false,
             phase,
+            comparison: None,
         }
     }
 
     /// Whether unrelated bugs are known to share such a signature, so that only their cases tell them apart.
     pub fn is_coarse(&self) -> bool {
         match self.stage {
+            _ if self.comparison.is_some() => true,
             // It names a symptom in generated code, and not what generated it.
             Stage::Host => self.kind == Kind::BadOutput,
             Stage::Program => true,

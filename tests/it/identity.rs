@@ -82,7 +82,13 @@ fn write_report(case: &Case, folder: &Folder, out: &str) {
         case.run(&["minimize", "--no-matrix", "--out", folder.path().join(out).to_str().unwrap()]).exits(0);
         return;
     };
-    let lab = Lab { fast: &FastPath::new(toolkit(&case.toolkit)), matrix: &[], runner: &Runner::default(), jobs: 1 };
+    let lab = Lab {
+        fast: &FastPath::new(toolkit(&case.toolkit)),
+        matrix: &[],
+        references: &[],
+        runner: &Runner::default(),
+        jobs: 1,
+    };
     let recipe = Recipe::of(Arguments::parse(case.args.iter().map(|word| word.replace("case", "repro"))));
     let reduced = nvcc::Case { sources: vec![Source::new("repro.cu", text)], recipe };
     let confirmed = lab.confirm(&reduced).unwrap().unwrap();

@@ -38,7 +38,7 @@ fn both_kinds_of_ptx_are_assembled_with_and_without_optimization() {
     let (grammar, fast) = (Grammar::load(&[]).unwrap(), FastPath::new(toolkit("13.5")));
     let arch = "sm_90".parse().unwrap();
     let sampler = sampler(&grammar, &fast, Target::DefinedOnGpu, arch);
-    let lab = Lab { fast: &fast, matrix: &[], runner: &Runner::default(), jobs: 1 };
+    let lab = Lab { fast: &fast, matrix: &[], references: &[], runner: &Runner::default(), jobs: 1 };
     let code_bytes = |pair: &serde_json::Value| {
         let cubin = BASE64_STANDARD.decode(pair[1].as_str().unwrap()).unwrap();
         let elf = object::File::parse(&*cubin).unwrap();
@@ -83,7 +83,7 @@ fn many_jobs_reduce_a_mismatch_to_the_one_statement_that_matters() {
         stmt good w=3 => good(`?0|1 + 1|1 + 1 + 1`);\nstmt bad => bad();";
     let (grammar, fast) =
         (Grammar::from_files(&[Source::new("my.rules", rules)]).unwrap(), FastPath::new(toolkit("13.5")));
-    let lab = Lab { fast: &fast, matrix: &[], runner: &Runner::default(), jobs: 16 };
+    let lab = Lab { fast: &fast, matrix: &[], references: &[], runner: &Runner::default(), jobs: 16 };
     let builds = Builds { builder: &Pretended, ..Builds::new(lab, Pretended.arch()) };
     let checker = Checker { builds, device: &Pretended, confirming_builder: &Pretended };
     let sampler = sampler(&grammar, &fast, Target::DefinedOnGpu, Pretended.arch());
@@ -185,6 +185,7 @@ fn planted_faults_are_detected_blamed_and_reduced_on_a_gpu() {
     let lab = Lab {
         fast: &fast,
         matrix: &[],
+        references: &[],
         runner: &Runner::default(),
         jobs: std::thread::available_parallelism().unwrap().get(),
     };

@@ -19,7 +19,7 @@ pub struct InputOptions {
     /// What a bare `nvcc` means: a version, or the path of an nvcc
     #[arg(long, value_name = "T")]
     toolkit: Option<String>,
-    /// Run the program that the command builds, and reduce its crash
+    /// Run the program that the command builds, and reduce its crash, or a result that other builds do not give
     #[arg(long, requires = "command")]
     pub run: bool,
     /// Take FILE's command from this compile_commands.json, or from the one in this folder

@@ -7,26 +7,30 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use itertools::Itertools;
 
 use self::input::{Input, InputOptions, Target};
+use self::output::Checkpoints;
 pub(super) use self::output::print_result;
-use self::output::reduce_resuming;
 use super::check::LimitOptions;
+use super::comparison::ComparisonOptions;
 use super::options::JobsOption;
 use super::terminal::{end_progress, say, warn_of_typography};
 use super::{DONE, NEGATIVE};
 use crate::campaign::parse_duration;
+use crate::failure::{self, Observation};
 use crate::minimize::NotInteresting;
-use crate::nvcc::{self, FastPath, Recipe};
+use crate::nvcc::{FastPath, Recipe};
 use crate::process::{Runner, Stop, Workspace};
 use crate::report::{Destination, Product};
 use crate::store::{Entry, Finding};
 use crate::syntax::count_tokens;
 use crate::toolkit::{self, Toolkit};
-use crate::triage::{Analysis, Confirmed, Lab, OnlySlow, Search, Validity, isolate_flags, isolate_source};
-use crate::verdict::Verdict;
+use crate::triage::{
+    Analysis, Confirmed, Effort, InputOrigin, Lab, OnlySlow, Reproduced, Search, isolate_flags, isolate_source,
+};
+use crate::verdict::{Kind, Verdict};
 
 /// Shrink a file that breaks the compiler to a few lines, and write a report
 #[derive(clap::Args)]
@@ -54,14 +58,13 @@ pub struct Arguments {
     #[arg(long, value_parser = parse_duration)]
     time: Option<Duration>,
     /// An interestingness test with C-Vise's conventions, for any compiler and language
-    #[arg(long, value_name = "SCRIPT", requires = "files", conflicts_with_all = ["compile_commands", "good", "good_args", "toolkit"])]
+    #[arg(long, value_name = "SCRIPT", requires = "files", conflicts_with_all = ["compile_commands", "good", "good_args", "baseline", "toolkit"])]
     test: Option<PathBuf>,
     /// A version of the source that works: also isolate the least change that breaks it
     #[arg(long, value_name = "FILE")]
     good: Option<PathBuf>,
-    /// Options under which it works: also isolate the least change to them that breaks it
-    #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true)]
-    good_args: Option<String>,
+    #[command(flatten)]
+    comparison: ComparisonOptions,
     #[command(flatten)]
     limits: LimitOptions,
 }
@@ -72,6 +75,8 @@ struct Subject {
     recipe: Recipe,
     cwd: PathBuf,
     confirmed: Confirmed,
+    /// The toolkits that it may be compared with.
+    references: Vec<Arc<FastPath>>,
     destination: Destination,
     /// Holds the source that was made from a preprocessed file.
     _workspace: Option<Workspace>,
@@ -97,7 +102,7 @@ impl Arguments {
                     if self.test.is_some() {
                         "the test does not find the unchanged files interesting"
                     } else {
-                        "the failure does not show once the source is copied to another folder"
+                        "the failure does not show once the source is copied to another folder, or no reduced case could be confirmed"
                     }
                 );
                 Ok(NEGATIVE)
@@ -113,38 +118,42 @@ impl Arguments {
     fn find_failure(&self, runner: &Runner) -> Result<Option<Subject>> {
         let Input { target, cwd, files, workspace } = self.input.read(runner)?;
         let destination = self.claim_destination(files.clone())?;
+        let first = match &target {
+            Target::Command { toolkit, .. } => toolkit,
+            Target::File { toolkits, .. } => &toolkits[0],
+        };
+        let (comparisons, references) = self.comparison.resolve(first, self.input.run)?;
         let subject = |toolkit, recipe, confirmed| {
-            Some(Subject { toolkit, recipe, cwd: cwd.clone(), confirmed, destination, _workspace: workspace })
+            let (cwd, references) = (cwd.clone(), references.clone());
+            Some(Subject { toolkit, recipe, cwd, confirmed, references, destination, _workspace: workspace })
         };
         match target {
             Target::Command { toolkit, recipe } => {
-                let lab = Lab { fast: &FastPath::new(toolkit.clone()), matrix: &[], runner, jobs: 1 };
-                match lab.reproduce_for_reducing(&recipe, &cwd)? {
-                    Ok(confirmed) => return Ok(subject(toolkit, recipe, confirmed)),
-                    Err(compiled) if compiled.verdict == Verdict::Rejected => {
-                        print_ordinary_error(&compiled.output, files)?
+                let fast = FastPath::new(toolkit.clone());
+                let lab = Lab { references: &references, jobs: self.jobs.count(), ..Lab::new(&fast, runner) };
+                match lab.reproduce(&recipe, &cwd, Effort::BeforeReducing, &comparisons)? {
+                    Reproduced::Failure(confirmed) => return Ok(subject(toolkit, recipe, *confirmed)),
+                    Reproduced::NoFailure(seen) if seen.compiled.verdict == Verdict::Rejected => {
+                        print_ordinary_error(&seen, files)?
                     }
-                    Err(_) if self.input.run => {
-                        say!(
-                            "Nothing to minimize: the program builds with CUDA {} and does not crash.",
-                            toolkit.version
-                        )
+                    Reproduced::NoFailure(seen) => {
+                        let tried = recipe.steps.iter().map(|step| step.words().join(" ")).join(" && nvcc ");
+                        let what =
+                            if self.input.run { "the program builds and does not crash" } else { "this compiles" };
+                        let explanation =
+                            seen.explanation.unwrap_or_else(|| format!("Tried, several times: nvcc {tried}"));
+                        say!("Nothing to minimize: {what} with CUDA {}. {explanation}", toolkit.version);
                     }
-                    Err(_) => say!(
-                        "Nothing to minimize: this compiles with CUDA {}. Tried, several times: nvcc {}",
-                        toolkit.version,
-                        recipe.steps.iter().map(|step| step.words().join(" ")).join(" && nvcc ")
-                    ),
                 }
             }
             Target::File { name, toolkits } => {
                 tracing::info!("searching for a command under which {} fails", files[0].display());
-                match Search::run(&name, &cwd, &toolkits, runner, self.jobs.count())? {
+                match Search::run(&name, &cwd, &toolkits, &references, &comparisons, runner, self.jobs.count())? {
                     Search::Found { toolkit, recipe, confirmed } => return Ok(subject(toolkit, recipe, *confirmed)),
                     Search::Compiles { tried } => {
                         say!("Nothing to minimize: no failure showed. Tried:\n  {}", tried.join("\n  "))
                     }
-                    Search::Rejected { output } => print_ordinary_error(&output, files)?,
+                    Search::Rejected(seen) => print_ordinary_error(&seen, files)?,
                 }
             }
         }
@@ -155,12 +164,12 @@ impl Arguments {
         Destination::claim(&self.out, Product::Report, inputs.into_iter().chain(self.good.clone()))
     }
 
-    fn matrix(&self, own: &Arc<FastPath>) -> Result<Vec<Arc<FastPath>>> {
+    fn matrix(&self, own: &Arc<FastPath>, references: &[Arc<FastPath>]) -> Result<Vec<Arc<FastPath>>> {
         if self.no_matrix {
             return Ok(Vec::new());
         }
         let asked: Vec<Toolkit> = self.also.iter().map(|name| toolkit::find(Some(name))).try_collect()?;
-        let others = asked.into_iter().chain(toolkit::installed()).map(|toolkit| Arc::new(FastPath::new(toolkit)));
+        let others = references.iter().cloned().chain(asked.into_iter().map(FastPath::new).map(Arc::new));
         Ok([own.clone()]
             .into_iter()
             .chain(others)
@@ -171,20 +180,22 @@ impl Arguments {
 
     fn minimize(&self, subject: Subject, runner: &Runner, budget: &Stop) -> Result<ExitCode> {
         let fast = Arc::new(FastPath::new(subject.toolkit.clone()));
-        let lab = Lab { fast: &fast, matrix: &self.matrix(&fast)?, runner, jobs: self.jobs.count() };
+        let lab = Lab {
+            fast: &fast,
+            matrix: &self.matrix(&fast, &subject.references)?,
+            references: &subject.references,
+            runner,
+            jobs: self.jobs.count(),
+        };
         tracing::info!("CUDA {} fails: {}", subject.toolkit.version, subject.confirmed.failure.title);
         let difference = self.difference(lab, &subject)?;
-        let mut prepared = lab.prepare(&subject.recipe, &subject.cwd, subject.confirmed, Validity::Unknown)?;
-        let (mut destination, fingerprint) = (subject.destination, prepared.fingerprint());
-        prepared.is_private = true;
+        let (mut destination, input) = (subject.destination, failure::Input::in_folder(&subject.recipe, &subject.cwd));
         // Ctrl-C only ends the reducing: what was reached is still confirmed and written.
         let lab = Lab { runner: &runner.with_stop(Stop::default()), ..lab };
-        let shrunk = reduce_resuming(&mut destination, fingerprint, |earlier, checkpoints| {
-            prepared.earlier = earlier.map(<[_]>::to_vec);
-            lab.shrink(&prepared, budget, checkpoints)
-        })?;
+        let minimized =
+            lab.minimize(input, subject.confirmed, InputOrigin::User, budget, &Checkpoints::new(&mut destination))?;
         end_progress();
-        let analysis = Analysis { difference, ..shrunk.analysis.clone() };
+        let analysis = Analysis { difference, ..minimized.analysis.clone() };
         let folder = destination.finish(&Entry { finding: Finding::of(&analysis), analysis: analysis.clone() })?;
         print_result(&analysis, &folder)?;
         if !analysis.is_minimized && !budget.is_requested() {
@@ -194,9 +205,7 @@ impl Arguments {
             say!("it was stopped early, at {best} tokens; the same command goes on from here");
         }
         if !budget.is_requested() {
-            for analysis in
-                lab.confirm_others(&shrunk, |lab, case, confirmed| lab.shrink_briefly(&case, confirmed, budget))?
-            {
+            for analysis in lab.other_failures(&minimized, budget)? {
                 let entry = Entry { finding: Finding::of(&analysis), analysis };
                 let folder = destination.add_other(&entry)?;
                 say!("also met on the way: {}", entry.finding.title);
@@ -212,16 +221,21 @@ impl Arguments {
     fn difference(&self, lab: Lab, subject: &Subject) -> Result<Option<String>> {
         let Subject { recipe, cwd, confirmed: Confirmed { failure, .. }, .. } = subject;
         let by_source = self.good.as_ref().map(|good| isolate_source(lab, recipe, cwd, failure, good)).transpose()?;
-        let by_flags = self.good_args.as_ref().map(|text| {
-            let Some(words) = shlex::split(text) else { bail!("a quote is not closed in --good-args") };
-            isolate_flags(lab, recipe, cwd, failure, &nvcc::Arguments::parse(words))
-        });
+        // A wrong result has had these options among its references.
+        let good_options = self.comparison.good_options()?.filter(|_| failure.kind != Kind::WrongCode);
+        let by_flags = good_options.map(|good| isolate_flags(lab, recipe, cwd, failure, &good));
         Ok(by_source.into_iter().chain(by_flags.transpose()?).reduce(|a, b| a + &b))
     }
 }
 
-fn print_ordinary_error(output: &str, sources: impl IntoIterator<Item = PathBuf>) -> Result<()> {
-    say!("This is an ordinary error, not a failure of the compiler:\n{}", output.trim_end());
+fn print_ordinary_error(seen: &Observation, sources: impl IntoIterator<Item = PathBuf>) -> Result<()> {
+    say!(
+        "This is an ordinary error, and nothing shows it to be a failure of the compiler:\n{}",
+        seen.compiled.output.trim_end()
+    );
+    if let Some(explanation) = &seen.explanation {
+        say!("{explanation}");
+    }
     warn_of_typography(sources);
     Ok(())
 }

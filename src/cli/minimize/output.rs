@@ -7,30 +7,12 @@ use anyhow::Result;
 use itertools::Itertools;
 use parking_lot::Mutex;
 
+use crate::cli::comparison::comparison_lines;
 use crate::cli::terminal::{progress, say};
-use crate::minimize::{NotInteresting, Observer, Progress};
+use crate::minimize::{Observer, Progress};
 use crate::report::{Destination, Kept, kept_text};
 use crate::syntax::Source;
 use crate::triage::Analysis;
-
-/// Reduces from the best case that an earlier run on this input reached and that still fails, or else from the input.
-///
-/// `reduce` gets `None` for the input itself.
-pub fn reduce_resuming<T>(
-    destination: &mut Destination,
-    fingerprint: u64,
-    mut reduce: impl FnMut(Option<&[Source]>, &Checkpoints) -> Result<T>,
-) -> Result<T> {
-    for earlier in destination.begin(fingerprint)? {
-        tracing::info!("resuming from the best case in {}", destination.progress_folder().display());
-        match reduce(Some(&earlier), &Checkpoints::new(destination)) {
-            Err(error) if error.is::<NotInteresting>() => tracing::info!("that case no longer fails"),
-            result => return result,
-        }
-        destination.give_up_checkpoint();
-    }
-    reduce(None, &Checkpoints::new(destination))
-}
 
 /// Shows a reduction's progress, and saves each better case.
 pub struct Checkpoints<'a> {
@@ -39,12 +21,26 @@ pub struct Checkpoints<'a> {
 }
 
 impl<'a> Checkpoints<'a> {
-    fn new(destination: &'a mut Destination) -> Self {
+    pub fn new(destination: &'a mut Destination) -> Self {
         Self { destination: Mutex::new(destination), warning: Once::new() }
     }
 }
 
 impl Observer for Checkpoints<'_> {
+    fn earlier_cases(&self, fingerprint: u64) -> Result<Vec<Vec<Source>>> {
+        let mut destination = self.destination.lock();
+        let cases = destination.begin(fingerprint)?;
+        if !cases.is_empty() {
+            tracing::info!("resuming from the best case in {}", destination.progress_folder().display());
+        }
+        Ok(cases)
+    }
+
+    fn discard_earlier_case(&self) {
+        tracing::info!("that case no longer fails");
+        self.destination.lock().give_up_checkpoint();
+    }
+
     fn tested(&self, state: Progress) {
         progress(|| state.to_string());
     }
@@ -69,6 +65,9 @@ pub fn print_result(analysis: &Analysis, folder: &Path) -> Result<()> {
         say!("{}", run.join(" "));
     }
     say!("{}", analysis.failure.title);
+    for line in comparison_lines(&analysis.failure) {
+        say!("{line}");
+    }
     if let Some((shown, runs)) = analysis.rate {
         say!("it comes and goes: {shown} of {runs} runs showed it");
     }

@@ -8,10 +8,10 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
-use super::output::reduce_resuming;
+use super::output::Checkpoints;
 use crate::cli::DONE;
 use crate::cli::terminal::{end_progress, say};
-use crate::minimize::{Reducer, ScriptOracle, tokens_of};
+use crate::minimize::{Reducer, ScriptOracle, resuming, tokens_of};
 use crate::nvcc::read_verbatim;
 use crate::process::{Interrupted, Runner};
 use crate::report::{Destination, Product};
@@ -33,7 +33,8 @@ pub fn run(script: &Path, files: &[PathBuf], out: &Path, runner: &Runner, jobs: 
     let (started, mut hasher) = (Instant::now(), xxhash_rust::xxh3::Xxh3::new());
     (&originals, read_verbatim(script)?).hash(&mut hasher);
     let oracle = ScriptOracle::new(script, &originals, runner)?;
-    let reduction = reduce_resuming(&mut destination, hasher.finish(), |earlier, checkpoints| {
+    let checkpoints = &Checkpoints::new(&mut destination);
+    let reduction = resuming(checkpoints, hasher.finish(), |earlier| {
         let mut reducer = Reducer::new(tokens_of(earlier.unwrap_or(&originals)), &oracle, checkpoints, jobs)?;
         let is_complete = match reducer.run() {
             Err(error) if error.is::<Interrupted>() => false,

@@ -1,17 +1,18 @@
 //! Whether a candidate fails in the same way, by the cheapest compile that can tell.
 
-use std::time::Duration;
+use std::sync::Arc;
 
 use anyhow::Result;
-use parking_lot::{Mutex, RwLock};
+use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::validity::{DeviceRules, HostWitness, may_fail_later};
+use crate::failure::{Backend, Compiler, Controls, Input, Rules};
 use crate::minimize::{Answer, Oracle};
 use crate::nvcc::{Arguments, Case, Extent, FastPath, HostCheck, Recipe};
 use crate::process::{Limits, Runner};
-use crate::syntax::{Source, TokenKind, Xref, pieces};
-use crate::verdict::{Compiled, Diagnostic, Failure, Kind, Stage, Verdict, diagnostics};
+use crate::syntax::{Source, Xref};
+use crate::verdict::{Compiled, Diagnostic, Failure, Stage, Verdict, diagnostics};
 
 /// The front end's warnings of undefined behaviour: division by zero, no return value, a subscript
 /// out of range, a variable used before it is set, a pointer to a local returned.
@@ -22,18 +23,6 @@ const INVALID_CODE: [u32; 6] = [65, 77, 114, 260, 821, 837];
 
 const MOST_ERRORS: u32 = 600;
 
-/// What a healthy compile of heavy templates takes for each megabyte of source.
-const CPU_PER_MEGABYTE: Duration = Duration::from_secs(3);
-const MEMORY_PER_BYTE: u64 = 200;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Backend {
-    /// The stages up to the failing one, with a slim prelude.
-    Fast,
-    /// The real nvcc, so many times before a candidate counts as passing.
-    Driver { attempts: u32 },
-}
-
 /// Another release, which must go on treating the case as it did.
 #[derive(Clone, Copy)]
 pub struct Release<'a> {
@@ -41,76 +30,60 @@ pub struct Release<'a> {
     pub has_failure: bool,
 }
 
+/// Other compiles of a candidate, which keep a reduction from changing what the case means.
+#[derive(Clone, Default)]
+pub struct Witnesses<'a> {
+    /// Recipes under which the case works.
+    pub controls: Vec<Recipe>,
+    pub releases: Vec<Release<'a>>,
+    pub hosts: Vec<Arc<HostWitness>>,
+    pub device_rules: DeviceRules,
+}
+
+/// It gives one text one answer. For other witnesses or options, a search switches to a changed copy.
+#[derive(Clone)]
 pub struct CompilerOracle<'a> {
-    pub fast: &'a FastPath,
+    compiler: Compiler<'a>,
     pub runner: Runner,
     pub recipe: Recipe,
     pub failure: &'a Failure,
-    pub backend: Backend,
+    pub rules: Rules,
+    backend: Backend,
     /// For a hang or a blow-up, whether any other in the same stage will do.
     pub takes_any_exhaustion: bool,
-    /// Recipes under which the case works, and must keep working.
-    pub controls: Mutex<Vec<Recipe>>,
-    pub releases: Mutex<Vec<Release<'a>>>,
-    host_witnesses: RwLock<Vec<HostWitness>>,
-    device_rules: RwLock<DeviceRules>,
+    pub witnesses: Witnesses<'a>,
     /// The warnings that the input already had.
     known_warnings: FxHashSet<u32>,
-    /// The smallest case seen for each other failure.
-    others: Mutex<FxHashMap<String, Case>>,
+    /// The smallest case that any copy has seen for each other failure.
+    others: Arc<Mutex<FxHashMap<String, Case>>>,
 }
 
 /// A test's answer, with the errors that led to it.
 type Diagnosis = (Answer, Vec<Diagnostic>);
 
 impl<'a> CompilerOracle<'a> {
-    /// `output` is what the compiler printed for `case`.
-    pub fn new(
-        fast: &'a FastPath,
-        runner: Runner,
-        case: &Case,
-        failure: &'a Failure,
-        output: &str,
-        backend: Backend,
-    ) -> Self {
+    /// It has no witnesses yet. `output` is what the compiler printed for the input.
+    pub fn new(compiler: Compiler<'a>, recipe: Recipe, failure: &'a Failure, output: &str, backend: Backend) -> Self {
         Self {
-            fast,
-            runner,
-            recipe: case.recipe.clone(),
+            compiler,
+            runner: compiler.runner.clone(),
+            recipe,
             failure,
+            rules: failure.rules(),
             backend,
             takes_any_exhaustion: false,
-            controls: Mutex::default(),
-            releases: Mutex::default(),
-            host_witnesses: Vec::from_iter(
-                needed_host_check(failure).map(|check| HostWitness::new(check, case.clone())),
-            )
-            .into(),
-            device_rules: DeviceRules::of(&case.sources).into(),
+            witnesses: Witnesses::default(),
             known_warnings: diagnostics(output).iter().filter_map(|found| found.number).collect(),
-            others: Mutex::default(),
+            others: Arc::default(),
         }
     }
 
-    /// From now on these compilers may have no complaint that they do not have about `case`.
-    pub fn set_host_witnesses(&self, case: &Case, checks: &[HostCheck]) {
-        self.device_rules.write().keep_definitions_of(&case.sources);
-        let needed = needed_host_check(self.failure).filter(|check| !checks.contains(check));
-        *self.host_witnesses.write() =
-            needed.iter().chain(checks).map(|&check| HostWitness::new(check, case.clone())).collect();
+    pub fn with_witnesses(&self, witnesses: Witnesses<'a>) -> Self {
+        Self { witnesses, ..self.clone() }
     }
 
-    /// Leaves a candidate's validity to the failing compiler, until witnesses are set again.
-    pub fn dismiss_host_witnesses(&self) {
-        self.host_witnesses.write().clear();
-        self.device_rules.write().keep_definitions_of(&[]);
-    }
-
-    /// Whether the host compiler, if its word matters, has no complaint about `sources` that it lacks about `original`.
-    pub fn is_as_valid_as(&self, original: &Case, sources: &[Source]) -> Result<bool> {
-        let Some(check) = needed_host_check(self.failure) else { return Ok(true) };
-        let (witness, runner) = (HostWitness::new(check, original.clone()), self.runner.with_limits(Limits::default()));
-        Ok(witness.new_complaints(self.fast, &runner, &self.recipe.case(sources.to_vec()))?.is_empty())
+    pub fn fast(&self) -> &'a FastPath {
+        self.compiler.fast
     }
 
     /// The cases that failed in other ways.
@@ -124,41 +97,31 @@ impl<'a> CompilerOracle<'a> {
         Extent { last_stage, error_limit: (!self.failure.after_errors).then_some(1), ..Extent::default() }
     }
 
-    /// A hang or a blow-up is what goes beyond the limits by more than the case's size explains.
     fn runner_for(&self, case: &Case) -> Runner {
-        let (limits, bytes) = (self.runner.limits, if self.failure.kind.is_exhaustion() { case.bytes() } else { 0 });
-        // In steps, since a tool that stands ready serves one set of limits.
-        let bytes = (bytes as u64).next_power_of_two() * 3 / 4;
-        let cpu = limits.cpu + CPU_PER_MEGABYTE.mul_f64(bytes as f64 / 1e6);
-        self.runner.with_limits(Limits { cpu, memory: limits.memory + MEMORY_PER_BYTE * bytes, ..limits })
+        self.runner.with_limits(self.failure.model().limits_for(self.runner.limits, case.bytes()))
     }
 
-    fn compile(&self, case: &Case, extent: &Extent) -> Result<Compiled> {
-        let runner = self.runner_for(case);
-        match self.backend {
-            Backend::Fast => self.fast.compile(&runner, case, extent),
-            Backend::Driver { .. } => self.fast.driver(&runner).compile(case),
-        }
+    fn compiler<'b>(&'b self, runner: &'b Runner, extent: &'b Extent) -> Compiler<'b> {
+        Compiler { runner, extent: Some(extent).filter(|_| self.backend == Backend::Fast), ..self.compiler }
     }
 
-    /// The same question for other flags, with `controls` changed alike.
-    pub fn test_under(&self, recipe: &Recipe, controls: &[Recipe], sources: &[Source]) -> Result<Answer> {
-        let case = recipe.case(sources.to_vec());
-        Ok(self.judge(&case, controls, &self.extent(&case, Some(self.failure.stage)))?.0)
-    }
-
-    fn judge(&self, case: &Case, controls: &[Recipe], extent: &Extent) -> Result<Diagnosis> {
-        let attempts = if let Backend::Driver { attempts } = self.backend { attempts } else { 1 };
+    fn judge(&self, case: &Case, extent: &Extent) -> Result<Diagnosis> {
+        let (runner, attempts) =
+            (self.runner_for(case), if let Backend::Driver { attempts } = self.backend { attempts } else { 1 });
+        let compiler = self.compiler(&runner, extent);
         for _ in 0..attempts {
-            let compiled = self.compile(case, extent)?;
+            let compiled = compiler.observe(Input::of(case), self.failure)?;
             match &compiled.verdict {
                 Verdict::Pass => {}
-                Verdict::Rejected => return Ok((Answer::Rejected, diagnostics(&compiled.output))),
+                Verdict::Rejected => return Ok(self.rejection(&compiled)),
                 Verdict::Finding(found) if found.after_errors && !self.failure.after_errors => {
-                    return Ok((Answer::Rejected, diagnostics(&compiled.output)));
+                    return Ok(self.rejection(&compiled));
                 }
                 Verdict::Finding(found) if self.is_same(found, &case.sources) => {
-                    return self.check_soundness(case, controls, &compiled.output);
+                    let diagnosis = self.ask_witnesses(case, &compiled.output)?;
+                    let is_unsound = diagnosis.0 == Answer::Interesting
+                        && !self.failure.model().is_sound(compiler, Input::of(case), found)?;
+                    return Ok(if is_unsound { (Answer::Boring, Vec::new()) } else { diagnosis });
                 }
                 Verdict::Finding(found) => {
                     tracing::debug!("another failure: {} {}", found.id, found.title);
@@ -169,42 +132,44 @@ impl<'a> CompilerOracle<'a> {
         Ok((Answer::Boring, Vec::new()))
     }
 
+    /// Without the failure's own message, which is no error to repair.
+    fn rejection(&self, compiled: &Compiled) -> Diagnosis {
+        let mut errors = diagnostics(&compiled.output);
+        if let Some(marker) = self.failure.marker.as_ref().filter(|_| self.failure.comparison.is_some()) {
+            errors.retain(|error| !error.message.contains(marker));
+        }
+        (Answer::Rejected, errors)
+    }
+
     pub fn verdict_under(&self, recipe: &Recipe, sources: &[Source]) -> Result<Verdict> {
         let case = recipe.case(sources.to_vec());
-        Ok(self.compile(&case, &self.extent(&case, None))?.verdict)
+        Ok(self.compiler(&self.runner_for(&case), &self.extent(&case, None)).compile(Input::of(&case))?.verdict)
     }
 
     /// A release without the failure goes on to the end, where a later stage may have something to say.
     pub fn compile_with(&self, release: Release, case: &Case) -> Result<Compiled> {
         let goes_on =
             !release.has_failure && self.failure.stage == Stage::Cicc && case.sources.iter().any(may_fail_later);
-        release.fast.compile(
-            &self.runner_for(case),
-            case,
-            &self.extent(case, Some(self.failure.stage).filter(|_| !goes_on)),
-        )
+        let (runner, extent) = (self.runner_for(case), self.extent(case, self.rules.last_stage.filter(|_| !goes_on)));
+        Compiler { fast: release.fast, runner: &runner, extent: Some(&extent), ..self.compiler }
+            .observe(Input::of(case), self.failure)
+    }
+
+    /// What a C++ compiler says of a case that it did not say of the witness's earlier one.
+    pub fn new_complaints(&self, witness: &HostWitness, case: &Case) -> Result<Vec<Diagnostic>> {
+        witness.new_complaints(Compiler { runner: &self.runner.with_limits(Limits::default()), ..self.compiler }, case)
     }
 
     fn is_same(&self, found: &Failure, sources: &[Source]) -> bool {
-        if self.takes_any_exhaustion && found.is_exhaustion_like(self.failure) {
-            return true;
-        }
-        if self.failure.stage != Stage::Program {
-            return found.id == self.failure.id;
-        }
-        // The function that crashed may be inlined or renamed; while it is there, the crash must stay in it.
-        let function = self.failure.frames.first().and_then(|name| name.rsplit([':', '~']).next()).unwrap_or_default();
-        let is_there =
-            |source: &Source| pieces(&source.text, source.language()).any(|piece| piece == (TokenKind::Word, function));
-        let stays = found.frames.first().is_some_and(|name| name.ends_with(function)) || !sources.iter().any(is_there);
-        found.stage == Stage::Program && found.symptom == self.failure.symptom && stays
+        self.takes_any_exhaustion && found.is_exhaustion_like(self.failure)
+            || self.failure.model().is_same(found, self.failure, sources)
     }
 
-    fn check_soundness(&self, case: &Case, controls: &[Recipe], output: &str) -> Result<Diagnosis> {
-        let is_barred = |number: &u32| {
-            INVALID_CODE.contains(number)
-                || self.failure.stage == Stage::Program && UNDEFINED_BEHAVIOUR.contains(number)
-        };
+    fn ask_witnesses(&self, case: &Case, output: &str) -> Result<Diagnosis> {
+        let Witnesses { controls, releases, hosts, device_rules } = &self.witnesses;
+        let must_be_defined = self.rules.host_checks.contains(&HostCheck::UndefinedBehaviour);
+        let is_barred =
+            |number: &u32| INVALID_CODE.contains(number) || must_be_defined && UNDEFINED_BEHAVIOUR.contains(number);
         let is_new = |found: &Diagnostic| {
             found.number.filter(is_barred).is_some_and(|number| !self.known_warnings.contains(&number))
         };
@@ -216,35 +181,33 @@ impl<'a> CompilerOracle<'a> {
         if !warnings.is_empty() {
             return Ok((Answer::Rejected, warnings));
         }
-        if !self.device_rules.read().allow(&case.sources, case.recipe.steps.iter().any(is_relocatable)) {
+        if !device_rules.allow(&case.sources, case.recipe.steps.iter().any(is_relocatable)) {
             tracing::debug!("it fails, but its device code is no longer valid");
             return Ok((Answer::Boring, Vec::new()));
         }
         // The front end is lenient with templates, and strict enough with the rest.
         let has_templates = case.sources.iter().any(|source| source.text.contains("template"));
-        let is_asked = |witness: &&HostWitness| has_templates || Some(witness.check) == needed_host_check(self.failure);
-        for witness in self.host_witnesses.read().iter().filter(is_asked) {
-            let complaints = witness.new_complaints(self.fast, &self.runner.with_limits(Limits::default()), case)?;
+        for witness in hosts.iter().filter(|witness| has_templates || self.rules.host_checks.contains(&witness.check)) {
+            let complaints = self.new_complaints(witness, case)?;
             if !complaints.is_empty() {
                 return Ok((Answer::Rejected, complaints));
             }
         }
-        for control in
-            controls.iter().filter(|_| self.failure.stage == Stage::Program || case.sources.iter().any(may_fail_later))
-        {
+        let must_work = self.rules.controls == Controls::Work;
+        for control in controls.iter().filter(|_| must_work || case.sources.iter().any(may_fail_later)) {
             // A compiler's failure may spread to the control as the case gets simpler; only an error shows a broken case.
             let verdict = self.verdict_under(control, &case.sources)?;
-            if verdict == Verdict::Rejected || verdict != Verdict::Pass && self.failure.stage == Stage::Program {
+            if verdict == Verdict::Rejected || verdict != Verdict::Pass && must_work {
                 return Ok((Answer::Boring, Vec::new()));
             }
         }
-        let releases = self.releases.lock().clone();
-        for release in releases {
-            let Compiled { verdict, output, .. } = self.compile_with(release, case)?;
-            if verdict == Verdict::Rejected {
-                return Ok((Answer::Rejected, diagnostics(&output)));
+        for &release in releases {
+            let compiled = self.compile_with(release, case)?;
+            let verdict = &compiled.verdict;
+            if *verdict == Verdict::Rejected {
+                return Ok(self.rejection(&compiled));
             }
-            if if release.has_failure { !verdict.resembles(self.failure) } else { verdict != Verdict::Pass } {
+            if if release.has_failure { !verdict.resembles(self.failure) } else { *verdict != Verdict::Pass } {
                 return Ok((Answer::Boring, Vec::new()));
             }
         }
@@ -256,23 +219,10 @@ impl<'a> CompilerOracle<'a> {
         if !found.kind.is_exhaustion() && found.stage != Stage::Program {
             let mut others = self.others.lock();
             if others.get(&found.id).is_none_or(|kept| kept.bytes() > case.bytes()) {
-                others.insert(found.id.clone(), case.clone());
+                others.insert(found.id.clone(), case.with_recipe(case.recipe.without_run()));
             }
         }
     }
-}
-
-/// A front end that fails has not read what follows, generated code is only bad if its source was good,
-/// and deleting code from a program can cause a new crash, such as a null dereference.
-fn needed_host_check(failure: &Failure) -> Option<HostCheck> {
-    let is_unvalidated = match failure.stage {
-        Stage::Program => return Some(HostCheck::UndefinedBehaviour),
-        Stage::Cicc => failure.kind == Kind::Signal || failure.symptom.starts_with("assertion"),
-        Stage::Cudafe => true,
-        Stage::Host => failure.kind == Kind::BadOutput,
-        _ => false,
-    };
-    (is_unvalidated && !failure.after_errors).then_some(HostCheck::Errors)
 }
 
 fn is_relocatable(step: &Arguments) -> bool {
@@ -281,32 +231,26 @@ fn is_relocatable(step: &Arguments) -> bool {
 
 impl Oracle for CompilerOracle<'_> {
     fn test(&self, sources: &[Source]) -> Result<Answer> {
-        let controls = self.controls.lock().clone();
-        self.test_under(&self.recipe, &controls, sources)
+        let case = self.recipe.case(sources.to_vec());
+        Ok(self.judge(&case, &self.extent(&case, self.rules.last_stage))?.0)
     }
 
     fn diagnose(&self, sources: &[Source]) -> Result<Diagnosis> {
-        let (case, controls) = (self.recipe.case(sources.to_vec()), self.controls.lock().clone());
-        self.judge(
-            &case,
-            &controls,
-            &Extent {
-                error_limit: (!self.failure.after_errors).then_some(MOST_ERRORS),
-                ..self.extent(&case, Some(self.failure.stage))
-            },
-        )
+        let case = self.recipe.case(sources.to_vec());
+        let error_limit = (!self.failure.after_errors).then_some(MOST_ERRORS);
+        self.judge(&case, &Extent { error_limit, ..self.extent(&case, self.rules.last_stage) })
     }
 
     fn cross_reference(&self, sources: &[Source]) -> Result<Vec<Xref>> {
         let case = self.recipe.case(sources.to_vec());
-        self.fast.cross_reference(&self.runner_for(&case), &case, self.failure.stage)
+        self.fast().cross_reference(&self.runner_for(&case), &case, self.failure.stage)
     }
 
     fn implicit_declarations(&self, sources: &[Source]) -> Result<String> {
-        self.fast.implicit_declarations(&self.runner, &self.recipe.case(sources.to_vec()), self.failure.stage)
+        self.fast().implicit_declarations(&self.runner, &self.recipe.case(sources.to_vec()), self.failure.stage)
     }
 
     fn depends_on_kernels(&self) -> bool {
-        !matches!(self.failure.stage, Stage::Cudafe | Stage::Host | Stage::Program)
+        self.recipe.run.is_none() && !matches!(self.failure.stage, Stage::Cudafe | Stage::Host)
     }
 }

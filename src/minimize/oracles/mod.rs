@@ -4,5 +4,6 @@ mod compiler;
 mod script;
 mod validity;
 
-pub use compiler::{Backend, CompilerOracle, Release};
+pub use compiler::{CompilerOracle, Release, Witnesses};
 pub use script::ScriptOracle;
+pub use validity::{DeviceRules, HostWitness};

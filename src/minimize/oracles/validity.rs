@@ -1,14 +1,14 @@
 //! What keeps a reduced case a valid program, where the failing compiler does not.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use rustc_hash::FxHashSet;
 
-use crate::nvcc::{Case, FastPath, HostCheck};
-use crate::process::Runner;
+use crate::failure::{Compiler, Input};
+use crate::nvcc::{Case, HostCheck};
 use crate::syntax::{Item, ItemKind, Language, Source, Tree, lex_cpp, words};
-use crate::verdict::{Diagnostic, diagnostics, normalize};
+use crate::verdict::{Diagnostic, Stage, normalize};
 
 /// A C++ compiler that may have no complaint about a candidate but those that it had about an earlier case.
 pub struct HostWitness {
@@ -19,12 +19,12 @@ pub struct HostWitness {
 }
 
 impl HostWitness {
-    pub fn new(check: HostCheck, earlier: Case) -> Self {
-        Self { check, earlier, known: OnceLock::new() }
+    pub fn new(check: HostCheck, earlier: &Case) -> Arc<Self> {
+        Arc::new(Self { check, earlier: earlier.clone(), known: OnceLock::new() })
     }
 
-    pub fn new_complaints(&self, fast: &FastPath, runner: &Runner, case: &Case) -> Result<Vec<Diagnostic>> {
-        let complaints = |case| anyhow::Ok(diagnostics(&fast.host_compiler_alone(runner, case, self.check)?));
+    pub fn new_complaints(&self, compiler: Compiler, case: &Case) -> Result<Vec<Diagnostic>> {
+        let complaints = |case| compiler.host_complaints(Input::of(case), Stage::Host, self.check);
         let mut found = complaints(case)?;
         if !found.is_empty() && self.known.get().is_none() {
             let known = complaints(&self.earlier)?.iter().map(|found| normalize(&found.message)).collect();
@@ -36,6 +36,7 @@ impl HostWitness {
 }
 
 /// What an input does that a later stage or another release would refuse. A candidate may add nothing to it.
+#[derive(Clone, Default)]
 pub struct DeviceRules {
     /// Builtins that the input calls only from host code. Other releases refuse them in device code.
     host_builtins: FxHashSet<String>,
@@ -54,8 +55,8 @@ impl DeviceRules {
     }
 
     /// Functions are told apart by their names alone, which is not enough for a whole library.
-    pub fn keep_definitions_of(&mut self, sources: &[Source]) {
-        self.defined = defined(&trees(sources));
+    pub fn with_definitions_of(&self, sources: &[Source]) -> Self {
+        Self { host_builtins: self.host_builtins.clone(), defined: defined(&trees(sources)) }
     }
 
     /// `is_linked_later` says that another file may define what this one only declares.

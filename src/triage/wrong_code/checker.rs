@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use arbitrary::Unstructured;
 use itertools::Itertools;
 
@@ -148,8 +148,8 @@ impl<'a> Checker<'a> {
         let failure = Failure::new(mismatch.stage, Kind::WrongCode, format!("wrong code for {form}"), Vec::new());
         let failure =
             Failure { marker: Some(WRONG_VALUE.into()), arch: Some(self.device.arch()), status: 1, ..failure };
-        let confirmed =
-            Confirmed { failure, compiled: Compiled::default(), limits: self.builds.lab.runner.limits, attempts: 1 };
+        let confirmed = Confirmed::of(Compiled::default().with_failure(failure), self.builds.lab.runner.limits)
+            .context("a failure")?;
         let trials = mismatch
             .agreeing
             .iter()

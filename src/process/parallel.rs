@@ -53,7 +53,7 @@ fn run_until<T: Sync, R: Send>(
 }
 
 /// Two pieces of work, side by side if there are jobs for both.
-pub(super) fn join<A, B: Send>(
+pub fn join<A, B: Send>(
     jobs: usize,
     first: impl FnOnce() -> Result<A>,
     second: impl FnOnce() -> Result<B> + Send,
