@@ -10,7 +10,7 @@ use super::{Analysis, Lab, Validity};
 use crate::failure::{Comparisons, Compiler, Input, Observation, compare};
 use crate::nvcc::{Case, Extent, Recipe, host_compiler_version};
 use crate::process::Limits;
-use crate::verdict::{Compiled, Failure, Kind, Verdict};
+use crate::verdict::{Compiled, Failure, Kind, Verdict, diagnostics};
 
 /// A command that passes is repeated for this long, in case its crash comes and goes.
 const PATIENCE: Duration = Duration::from_secs(4);
@@ -76,7 +76,12 @@ impl Lab<'_> {
                 break (compiled, limits);
             }
         };
-        if compiled.verdict == Verdict::Rejected {
+        let is_source = |file: &str| recipe.steps.iter().any(|step| step.sources().any(|source| source == file));
+        let has_reached_source = diagnostics(&compiled.output)
+            .iter()
+            .find(|found| found.is_error)
+            .is_some_and(|error| is_source(&error.file));
+        if compiled.verdict == Verdict::Rejected && !has_reached_source {
             self.driver().check_health(&recipe.steps[0])?;
         }
         let runner = self.runner.with_limits(limits);

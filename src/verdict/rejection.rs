@@ -1,5 +1,9 @@
 //! An ordinary error, which is a failure of the compiler if the code is valid.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::classify::fixed_part;
 use super::{Diagnostic, Failure, Kind, Stage, normalize};
 use crate::process::Outcome;
@@ -20,11 +24,11 @@ impl Rejection {
 
     /// The signature that the error has if the code proves to be valid.
     pub fn failure(self, error: &Diagnostic) -> Failure {
-        // The text of a `static_assert` is the user's.
-        let message = error
-            .message
-            .split_once(" failed with \"")
-            .map_or(error.message.clone(), |(start, _)| format!("{start} failed"));
+        // The text of a `static_assert` is the user's, and the place of a declaration moves.
+        static ASIDE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"(?<kept> failed) with ".*$| \(declared at line [^)]*\)"#).expect("a valid pattern")
+        });
+        let message = ASIDE.replace_all(&error.message, "$kept");
         Failure {
             marker: Some(fixed_part(&message)),
             arch: self.arch,

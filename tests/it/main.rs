@@ -8,6 +8,7 @@ mod defined;
 mod files;
 mod grammar;
 mod identity;
+mod kinds;
 mod libraries;
 mod minimize;
 mod nats;

@@ -86,7 +86,7 @@ fn a_build_systems_command_leaves_the_project_untouched_and_unnamed() {
     Ran::of(folder.command("minimize --no-matrix --compile-commands build 'src/main file.cu' --out").arg(out.path()))
         .exits(0);
     assert_eq!(folder.snapshot(), before);
-    assert_eq!(out.json("report.json")["args"], serde_json::json!(["-cubin", "-arch=sm_80", "repro.cu"]));
+    assert_eq!(out.json("report.json")["args"], serde_json::json!(["-cubin", "repro.cu"]));
     for (path, bytes) in out.snapshot() {
         let text = String::from_utf8_lossy(&bytes);
         assert!(
