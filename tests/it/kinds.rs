@@ -69,7 +69,7 @@ fn a_crash_that_depends_on_a_macro_keeps_working_without_it() {
 
 #[test]
 fn results_that_differ_through_no_fault_of_a_compiler_get_their_cause() {
-    let overflow = "int main(int n, char **) { int a = 0x7fffffff * n; return a + 1 > a; }";
+    let overflow = "int main(int n, char **) { volatile int a = 0x7fffffff; a = a + n; }";
     let address = "#include <stdio.h>\n#include <unistd.h>\nint main() { printf(\"%d\", getpid()); }";
     for (source, cause) in [(overflow, "program"), (address, "run-to-run")] {
         let answer = Folder::with(&[("a.cu", source)]).run("check --json --run -- nvcc -O2 a.cu").exits(0).json();
