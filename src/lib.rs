@@ -23,6 +23,8 @@ pub mod minimize;
 
 pub mod triage;
 
+pub mod advice;
+
 pub mod store;
 
 pub mod report;

@@ -10,7 +10,7 @@ use crate::failure::Architecture;
 use crate::nvcc::{Argument, Arguments, Driver, Recipe, read_text};
 use crate::process::Workspace;
 use crate::syntax::{
-    Language, Preprocessed, Token, TokenKind, after_implicit, lex, lex_cpp, mark_blamed_line, print,
+    Language, Preprocessed, Token, TokenKind, after_implicit, as_input, lex_cpp, lex_file, mark_blamed_line, print,
     without_known_declarations,
 };
 use crate::verdict::{Failure, Stage, diagnostics};
@@ -36,7 +36,7 @@ pub fn gather(
     };
     let read = |source: &str, text: &str, arguments: &Arguments, is_cuda: bool| {
         if !needs_preprocessing(text, arguments) {
-            return Ok(lex_cpp(text));
+            return Ok(lex_file(source, text, Language::Cpp));
         }
         let mut text = driver.preprocess(arguments, source, failure.stage, cwd)?;
         place.iter().for_each(|place| mark_blamed_line(&mut text, &place.file, place.line));
@@ -44,7 +44,7 @@ pub fn gather(
         if arguments.has("-cubin") || !is_cuda { Ok(text.body) } else { for_both_sides(driver, arguments, text) }
     };
     let (tokens, recipe) = renamed(recipe, cwd, failure, read)?;
-    Ok((tokens, recipe.map(|step| separated(&step.without_options(&SPENT)))))
+    Ok((as_input(tokens), recipe.map(|step| separated(&step.without_options(&SPENT)))))
 }
 
 /// The same without preprocessing. The recipe finds the user's headers where they are.
@@ -62,7 +62,7 @@ pub fn gather_as_written(recipe: &Recipe, cwd: &Path, failure: &Failure) -> Resu
         };
         Arguments(beside_sources.chain(separated(step).0.iter().map(moved)).collect())
     });
-    let (tokens, recipe) = renamed(&recipe, cwd, failure, |_, text, _, _| Ok(lex_cpp(text)))?;
+    let (tokens, recipe) = renamed(&recipe, cwd, failure, |name, text, _, _| Ok(lex_file(name, text, Language::Cpp)))?;
     Ok((tokens, recipe.map(|step| step.without_options(&["-x"]))))
 }
 
@@ -105,7 +105,7 @@ fn renamed(
                 tokens.push(Token::new(&name, TokenKind::FileStart));
                 let text = read_text(&cwd.join(&source))?;
                 tokens.extend(if is_ptx {
-                    lex(&text, Language::Ptx)
+                    lex_file(&source, &text, Language::Ptx)
                 } else {
                     read(&source, &text, &original, extension == "cu")?
                 });

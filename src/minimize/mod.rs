@@ -4,6 +4,7 @@ mod edit;
 pub mod flags;
 mod gather;
 mod knowledge;
+mod oddities;
 mod oracle;
 mod oracles;
 mod passes;
@@ -16,11 +17,12 @@ mod weights;
 
 use anyhow::Result;
 
+pub use edit::Edit;
 pub use gather::{gather, gather_as_written, without_implicit_headers};
 pub use oracle::{Answer, Oracle};
 pub use oracles::{CompilerOracle, DeviceRules, HostWitness, Release, ScriptOracle, Witnesses};
 pub use passes::neighbours;
-pub use reducer::{NotInteresting, Observer, Progress, Reducer, Silent, resuming, tokens_of};
+pub use reducer::{NotInteresting, Observer, Progress, Reducer, Silent, resuming, sources_of, tokens_of};
 
 pub use crate::process::{parallel_find, parallel_map};
 
@@ -31,7 +33,8 @@ impl Reducer<'_> {
     /// Large steps first, then the search. Whatever the result, the best case so far is kept.
     pub fn run(&mut self) -> Result<()> {
         self.take_large_steps()?;
-        self.finish()
+        self.search_to_end()?;
+        self.anonymize()
     }
 
     pub fn take_large_steps(&mut self) -> Result<()> {
@@ -49,9 +52,16 @@ impl Reducer<'_> {
         self.check_interesting()
     }
 
+    /// For a case that people will read, and whose oracle keeps it a valid program.
     pub fn finish(&mut self) -> Result<()> {
+        self.search_to_end()?;
+        self.tidy()?;
+        self.anonymize()
+    }
+
+    fn search_to_end(&mut self) -> Result<()> {
         self.search_down_to(0)?;
         while self.is_cpp() && self.escape()? {}
-        self.anonymize()
+        Ok(())
     }
 }

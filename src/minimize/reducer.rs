@@ -9,7 +9,7 @@ use super::knowledge::Knowledge;
 use super::search::Experience;
 use super::tester::Tester;
 use super::{Answer, Oracle};
-use crate::syntax::{Language, Layout, Source, Token, TokenKind, Tree, check_nesting, lex, print_files};
+use crate::syntax::{Language, Layout, Printed, Source, Token, TokenKind, Tree, check_nesting, lex, print_files};
 
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Progress {
@@ -71,19 +71,21 @@ impl std::error::Error for NotInteresting {}
 /// All the sources as one list, each behind a token that names it.
 pub fn tokens_of(sources: &[Source]) -> Vec<Token> {
     let file = |source: &Source| {
-        [Token::new(&source.name, TokenKind::FileStart)].into_iter().chain(lex(&source.text, source.language()))
+        let mut tokens = lex(&source.text, source.language());
+        source.origins.restore(&mut tokens);
+        [Token::new(&source.name, TokenKind::FileStart)].into_iter().chain(tokens)
     };
     sources.iter().flat_map(file).collect()
 }
 
+pub fn sources_of(tokens: &[Token]) -> Vec<Source> {
+    files_of(tokens, Layout::Readable).into_iter().map(|file| file.source).collect()
+}
+
 /// Files left empty are gone, but for the first.
-pub(super) fn sources_of(tokens: &[Token]) -> Vec<Source> {
-    let files = print_files(tokens, Layout::Readable).into_iter().map(|printed| printed.source);
-    files
-        .enumerate()
-        .filter(|(index, source)| *index == 0 || !source.text.is_empty())
-        .map(|(_, source)| source)
-        .collect()
+pub(super) fn files_of(tokens: &[Token], layout: Layout) -> Vec<Printed> {
+    let files = print_files(tokens, layout).into_iter().enumerate();
+    files.filter(|(index, file)| *index == 0 || !file.source.text.is_empty()).map(|(_, file)| file).collect()
 }
 
 pub struct Reducer<'a> {
@@ -122,7 +124,8 @@ impl<'a> Reducer<'a> {
             is_verified: false,
             last_id: 0,
         };
-        reducer.set(tokens);
+        // Origins lead back to the lines, which would only make each copy of the text slower.
+        reducer.set(tokens.into_iter().map(|token| Token { line: None, ..token }).collect());
         Ok(reducer)
     }
 

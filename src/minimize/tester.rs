@@ -9,11 +9,9 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::reducer::sources_of;
+use super::reducer::{files_of, sources_of};
 use super::{Answer, Observer, Oracle, Progress};
-use crate::syntax::{
-    Language, Layout, Printed, Source, Span, Token, TokenKind, Xref, pieces, print_files, spell, words,
-};
+use crate::syntax::{Language, Layout, Printed, Source, Span, Token, TokenKind, Xref, pieces, spell, words};
 use crate::verdict::Diagnostic;
 
 /// An error of the compiler's, with tokens in place of lines.
@@ -161,11 +159,8 @@ struct Listing {
 }
 
 impl Listing {
-    /// Files left empty are gone, but for the first.
     fn new(tokens: &[Token], layout: Layout) -> Self {
-        let files = print_files(tokens, layout).into_iter().enumerate();
-        let files = files.filter(|(index, file)| *index == 0 || !file.source.text.is_empty()).map(|(_, file)| file);
-        Self { files: files.collect(), tokens: tokens.len() }
+        Self { files: files_of(tokens, layout), tokens: tokens.len() }
     }
 
     fn sources(&self) -> Vec<Source> {

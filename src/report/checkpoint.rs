@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::syntax::{Source, count_tokens};
+use crate::syntax::{Origins, Source, count_tokens};
 
 pub(super) const CHECKPOINT: &str = ".ciccada-progress.json";
 
@@ -19,6 +19,9 @@ pub(super) struct Checkpoint {
     /// so the smallest case may turn out not to fail, and then the work since is not lost.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     latest: Vec<Source>,
+    /// Those of `sources` and then of `latest`, which a source does not store by itself.
+    #[serde(default)]
+    origins: Vec<Origins>,
 }
 
 impl Checkpoint {
@@ -27,7 +30,11 @@ impl Checkpoint {
     }
 
     pub fn read(folder: &Path) -> Option<Self> {
-        serde_json::from_slice(&std::fs::read(folder.join(CHECKPOINT)).ok()?).ok()
+        let mut read: Self = serde_json::from_slice(&std::fs::read(folder.join(CHECKPOINT)).ok()?).ok()?;
+        for (source, origins) in read.sources.iter_mut().chain(&mut read.latest).zip(&read.origins) {
+            source.origins = origins.clone();
+        }
+        Some(read)
     }
 
     pub fn file(&self) -> Result<Source> {
@@ -47,10 +54,28 @@ impl Checkpoint {
             self.sources = sources.to_vec();
             self.latest.clear();
         }
+        self.origins = self.sources.iter().chain(&self.latest).map(|source| source.origins.clone()).collect();
     }
 
     /// The cases to go on from, the best first.
     pub fn into_cases(self) -> Vec<Vec<Source>> {
         [self.sources, self.latest].into_iter().filter(|sources| !sources.is_empty()).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::minimize::{Edit, sources_of, tokens_of};
+    use crate::syntax::as_input;
+
+    #[test]
+    fn a_resumed_case_still_knows_where_its_tokens_came_from() {
+        let input = as_input(tokens_of(&[Source::new("a.cu", "int a; int b;")]));
+        let (folder, mut checkpoint) = (tempfile::tempdir().unwrap(), Checkpoint::new(1));
+        checkpoint.add(&sources_of(&Edit::delete(1..4).and(Edit::write(4..5, "long")).apply(&input)));
+        std::fs::write(folder.path().join(CHECKPOINT), checkpoint.file().unwrap().text).unwrap();
+        let resumed = tokens_of(&Checkpoint::read(folder.path()).unwrap().sources);
+        assert_eq!(resumed.iter().map(|token| token.origin).collect::<Vec<_>>(), [0, 0, 5, 6]);
     }
 }

@@ -9,7 +9,7 @@ use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 
 use super::checkpoint::{CHECKPOINT, Checkpoint};
-use super::disk::{Found, Neighbours, mode_of, move_path, write_whole};
+use super::disk::{Found, Neighbours, checksum, mode_of, move_path, write_whole};
 use super::tracked::{IfInUse, TrackedFolder};
 use super::{OTHER_REPORTS, files, is_reports_name, privacy, read_report, untracked};
 use crate::store::Entry;
@@ -17,6 +17,9 @@ use crate::syntax::Source;
 
 /// In the private folder, for the draft of a report on a case that is larger than the checkpoint.
 const CONFIRMED: &str = "confirmed";
+
+/// In the private folder too. No later run moves or removes what it holds.
+const PATCHES: &str = "workarounds";
 
 /// What a minimization gives.
 pub enum Product {
@@ -192,7 +195,18 @@ impl Destination {
         Ok(folder)
     }
 
-    /// The same for another failure that the reduction met.
+    /// Saves a patch for the user's own files. Its name ends in its checksum, so it never replaces another.
+    pub fn add_patch(&self, stem: &str, bytes: &[u8]) -> Result<PathBuf> {
+        let folder = self.private.path().join(PATCHES);
+        let patch = folder.join(format!("{stem}-{:.8}.patch", checksum(bytes)));
+        ensure!(std::fs::read(&patch).map_or(true, |old| old == bytes), "{} has been changed", patch.display());
+        if !folder.exists() {
+            write_whole(&folder.join(".gitignore"), b"*\n", 0o666)?;
+        }
+        write_whole(&patch, bytes, 0o666).map(|()| patch)
+    }
+
+    /// The same as `finish` for another failure that the reduction met.
     pub fn add_other(&mut self, entry: &Entry) -> Result<PathBuf> {
         let subfolder = format!("{OTHER_REPORTS}/{}", entry.finding.name());
         let is_outdated = |name: &str| Path::new(name).starts_with(&subfolder);

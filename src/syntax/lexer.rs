@@ -1,5 +1,6 @@
 //! Cuts text into tokens.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -22,24 +23,32 @@ pub fn pieces(text: &str, language: Language) -> impl Iterator<Item = (TokenKind
 }
 
 pub fn lex(text: &str, language: Language) -> Vec<Token> {
-    let mut tokens: Vec<Token> = Vec::new();
-    let mut space_before = true;
-    for (kind, piece) in pieces(text, language) {
-        let is_space = kind == TokenKind::Space && language != Language::Text;
-        if let Some(last) = tokens.last_mut().filter(|_| !space_before) {
-            last.space_after = is_space;
+    lex_with_offsets(text, language).map(|(token, _)| token).collect()
+}
+
+/// Each token with the bytes that it takes up.
+pub fn lex_with_offsets(text: &str, language: Language) -> impl Iterator<Item = (Token, Range<usize>)> {
+    let is_space = move |(kind, _): &(TokenKind, &str)| *kind == TokenKind::Space && language != Language::Text;
+    let (mut pieces, mut end) = (pieces(text, language).peekable(), 0);
+    std::iter::from_fn(move || {
+        let last_end = end;
+        while let Some((_, space)) = pieces.next_if(is_space) {
+            end += space.len();
         }
-        if !is_space {
-            let spelling = match kind {
-                TokenKind::Directive => piece.trim_end(),
-                _ if language == Language::Text => piece,
-                _ => DIGRAPHS.iter().find(|(digraph, _)| *digraph == piece).map_or(piece, |pair| pair.1),
-            };
-            tokens.push(Token { space_before, ..Token::new(spelling, kind) });
-        }
-        space_before = is_space;
-    }
-    tokens
+        let (start, (kind, piece)) = (end, pieces.next()?);
+        end += piece.len();
+        let spelling = match kind {
+            TokenKind::Directive => piece.trim_end(),
+            _ if language == Language::Text => piece,
+            _ => DIGRAPHS.iter().find(|(digraph, _)| *digraph == piece).map_or(piece, |pair| pair.1),
+        };
+        let token = Token {
+            space_before: start == 0 || start > last_end,
+            space_after: pieces.peek().is_none_or(is_space),
+            ..Token::new(spelling, kind)
+        };
+        Some((token, start..end))
+    })
 }
 
 pub fn lex_cpp(text: &str) -> Vec<Token> {

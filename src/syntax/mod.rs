@@ -6,6 +6,7 @@
 mod brackets;
 mod items;
 mod lexer;
+mod origin;
 mod preprocessed;
 mod print;
 mod references;
@@ -19,7 +20,8 @@ mod xref;
 
 pub use brackets::{MAX_NESTING, check_nesting};
 pub use items::{Item, ItemKind};
-pub use lexer::{count_tokens, lex, lex_cpp, pieces};
+pub use lexer::{count_tokens, lex, lex_cpp, lex_with_offsets, pieces};
+pub use origin::{Line, Origins, as_input, lex_file, with_origins_in};
 pub use preprocessed::{Preprocessed, after_implicit, mark_blamed_line, without_known_declarations};
 pub use print::{Layout, Printed, print, print_files, spell};
 pub use references::{Entity, References};

@@ -1,12 +1,13 @@
 //! Reads the preprocessor's output: what nvcc put in front, what came from libraries, what is the user's.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use itertools::Itertools;
 use regex::Regex;
 use rustc_hash::FxHashSet;
 
-use super::{Item, ItemKind, Language, Token, TokenKind, Tree, lex_cpp};
+use super::origin::LineCounter;
+use super::{Item, ItemKind, Language, Line, Token, TokenKind, Tree, lex_with_offsets};
 
 /// nvcc includes this header by itself, so a file given back to it must not repeat the text.
 const IMPLICIT_HEADER: &str = "cuda_runtime.h";
@@ -23,7 +24,8 @@ pub fn mark_blamed_line(text: &mut String, file: &str, line: usize) {
             is_in_file = marker.get(2).map_or(is_in_file, |name| name.as_str() == file);
             number = marker[1].parse().unwrap_or(0);
         } else if is_in_file && number == line {
-            return text.replace_range(offset..offset + content.len(), &format!("{BLAMED}\n{content}\n{BLAMED}\n"));
+            let marked = format!("{BLAMED}\n{}\n{BLAMED}\n", content.trim_end());
+            return text.replace_range(offset..offset + content.len(), &marked);
         } else {
             number += 1;
         }
@@ -47,9 +49,11 @@ impl Preprocessed {
         // line, or marks a system macro expanded in the user's file.
         let mut includes: Vec<bool> = Vec::new();
         let (mut implicit_depth, mut system_depth) = (None, None);
-        let mut is_blamed = false;
-        for token in lex_cpp(text) {
+        let (mut is_blamed, mut counter) = (false, LineCounter::new(""));
+        for (token, bytes) in lex_with_offsets(text, Language::Cpp) {
+            let line = counter.line_at(text, bytes.start);
             if token.is(BLAMED) {
+                counter.go_on_with(Line::clone(&line), bytes.end + 1);
                 is_blamed = !is_blamed;
                 continue;
             }
@@ -60,11 +64,13 @@ impl Preprocessed {
                     library: includes.last() == Some(&true),
                     is_included: !includes.is_empty(),
                     is_blamed,
+                    line: Some(line),
                     ..token
                 });
                 continue;
             };
             let [file, flags] = [2, 3].map(|group| marker.get(group).map_or("", |found| found.as_str()));
+            counter.go_on_with(line_after(line, marker[1].parse().unwrap_or(0), file, flags), bytes.end + 1);
             if flags.contains('1') {
                 if implicit_depth.is_none()
                     && parts.implicit.is_empty()
@@ -87,6 +93,20 @@ impl Preprocessed {
         parts.body = with_cuda_keywords(parts.body);
         parts
     }
+}
+
+/// What a line marker, which stands at `line`, says of the line that follows it.
+fn line_after(line: Arc<Line>, number: u32, file: &str, flags: &str) -> Line {
+    let included_at = if flags.contains('1') {
+        Some(line.clone())
+    } else if flags.contains('2') {
+        line.included_at.as_ref().and_then(|outer| outer.included_at.clone())
+    } else {
+        line.included_at.clone()
+    };
+    let file =
+        if file.is_empty() { line.file.clone() } else { file.replace("\\\"", "\"").replace("\\\\", "\\").into() };
+    Line { file, number, included_at }
 }
 
 /// Spells `__attribute__((device))` as `__device__` again.
@@ -148,7 +168,21 @@ pub fn without_known_declarations(tokens: Vec<Token>, known: Vec<Token>) -> Vec<
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::syntax::spell;
+    use crate::syntax::{lex_cpp, spell};
+
+    #[test]
+    fn each_token_knows_its_line_and_the_include_that_led_to_it() {
+        let mut text = "# 1 \"u.cu\"\na\n\n# 1 \"h.h\" 1\nb\nc\nd\n# 4 \"u.cu\" 2\ne R\"(\n)\" f\n# 20\ng".to_owned();
+        mark_blamed_line(&mut text, "h.h", 2);
+        let place = |token: &Token| {
+            let lines = std::iter::successors(token.line.as_deref(), |line| line.included_at.as_deref());
+            lines.map(|line| format!("{}:{}", line.file, line.number)).join("<")
+        };
+        assert_eq!(
+            Preprocessed::parse(&text, |_| false).body.iter().map(place).join(" "),
+            "u.cu:1 h.h:1<u.cu:3 h.h:2<u.cu:3 h.h:3<u.cu:3 u.cu:4 u.cu:4 u.cu:5 u.cu:20"
+        );
+    }
 
     #[test]
     fn the_same_text_in_another_namespace_is_another_declaration() {

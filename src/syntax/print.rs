@@ -1,7 +1,7 @@
 //! Turns tokens back into text that a compiler reads as the same tokens.
 
 use super::brackets::{UNPAIRED, pair};
-use super::{Language, Source, Token, TokenKind, pieces, words};
+use super::{Language, Origins, Source, Token, TokenKind, pieces, words};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Layout {
@@ -25,7 +25,8 @@ pub fn print_files(tokens: &[Token], layout: Layout) -> Vec<Printed> {
             let printer = Printer::run(&file[1..], Language::of(&file[0].text), layout);
             let line_starts = printer.line_starts.iter().map(|at| at + offset + 1).collect();
             offset += file.len();
-            Printed { source: Source::new(file[0].text.as_str(), printer.text), line_starts }
+            let source = Source::new(file[0].text.as_str(), printer.text);
+            Printed { source: Source { origins: Origins::of(&file[1..]), ..source }, line_starts }
         })
         .collect()
 }

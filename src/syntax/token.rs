@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-use super::words;
+use super::{Line, Origins, words};
 
 /// A range of token positions.
 pub type Span = Range<usize>;
@@ -39,11 +40,13 @@ impl Language {
 pub struct Source {
     pub name: String,
     pub text: String,
+    #[serde(skip)]
+    pub origins: Origins,
 }
 
 impl Source {
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { name: name.into(), text: text.into() }
+        Self { name: name.into(), text: text.into(), origins: Origins::default() }
     }
 
     pub fn language(&self) -> Language {
@@ -72,6 +75,10 @@ pub struct Token {
     pub kind: TokenKind,
     /// Stays with the token through edits, so that an edit can be moved to a newer text.
     pub id: u32,
+    /// Its position in the input of the reduction, through all edits and copies. 0 for a token that an edit made up.
+    pub origin: u32,
+    /// Only the tokens of the input have it.
+    pub line: Option<Arc<Line>>,
     pub space_before: bool,
     pub space_after: bool,
     /// Comes from a toolkit or system header, not from the user's own files.
@@ -88,6 +95,8 @@ impl Token {
             text: text.into(),
             kind,
             id: 0,
+            origin: 0,
+            line: None,
             space_before: true,
             space_after: true,
             library: false,

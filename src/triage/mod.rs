@@ -25,7 +25,7 @@ pub use analysis::{Analysis, Cell, Control, Outcome, Trial, Validity};
 pub use constructs::Constructs;
 pub use difference::{isolate_flags, isolate_source};
 pub use pipeline::{InputOrigin, Minimized};
-pub use prepare::Prepared;
+pub use prepare::{Prepared, Start};
 pub use reduction::OnlySlow;
 pub use replay::{Replayed, replay};
 pub use reproduce::{Confirmed, Effort, Reproduced};

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::{Analysis, Confirmed, Lab, Trigger, Validity};
+use super::{Analysis, Confirmed, Lab, Prepared, Trigger, Validity};
 use crate::failure::Input;
 use crate::minimize::{NotInteresting, Observer, Silent, resuming};
 use crate::nvcc::Case;
@@ -28,6 +28,7 @@ pub enum InputOrigin {
 
 pub struct Minimized {
     pub analysis: Analysis,
+    pub prepared: Prepared,
     origin: InputOrigin,
     /// Cases that failed in other ways. They are not confirmed yet.
     others: Vec<Case>,
@@ -50,7 +51,7 @@ impl Lab<'_> {
             let runner = self.runner.with_limits(prepared.confirmed.limits);
             Lab { runner: &runner, ..self }.investigate(&mut shrunk.analysis, shrunk.limits)?;
         }
-        Ok(Minimized { analysis: shrunk.analysis, origin, others: shrunk.others })
+        Ok(Minimized { analysis: shrunk.analysis, prepared, origin, others: shrunk.others })
     }
 
     /// A campaign reduces such a failure in its turn. Any other gets little time, and no more than a reduction: one

@@ -10,7 +10,7 @@ use crate::failure::{Controls, Files, Input};
 use crate::minimize::{flags, gather, gather_as_written};
 use crate::nvcc::{Case, Recipe};
 use crate::process::parallel_find;
-use crate::syntax::{Item, Language, Layout, Token, TokenKind, Tree, lex_cpp, print_files};
+use crate::syntax::{Item, Language, Layout, Token, TokenKind, Tree, lex_cpp, print_files, with_origins_in};
 use crate::verdict::Verdict;
 
 /// An input with more tokens is taken to hold library text.
@@ -35,6 +35,12 @@ pub struct Prepared {
 }
 
 impl Prepared {
+    /// The whole preprocessed text, to which the origins of all tokens refer.
+    pub fn input(&self) -> &Start {
+        let is_input = |start: &&Start| start.tokens.iter().zip(0..).all(|(token, at)| token.origin == at);
+        self.starts.iter().rfind(is_input).unwrap_or(&self.starts[0])
+    }
+
     pub(super) fn is_from_libraries(&self) -> bool {
         self.original_tokens > FROM_LIBRARIES
     }
@@ -74,6 +80,7 @@ impl Lab<'_> {
         // Preprocessing can hide a failure, and would fix the value of a macro that decides it.
         if let Files::Folder(cwd) = input.files {
             let (tokens, recipe) = gather_as_written(input.recipe, cwd, failure)?;
+            let tokens = with_origins_in(&starts[starts.len() - 1].tokens, tokens);
             let comes_first =
                 failure.rules().controls == Controls::Work && self.works_without_a_macro(input.recipe, cwd)?;
             starts.insert(if comes_first { 0 } else { starts.len() }, Start { tokens, recipe });

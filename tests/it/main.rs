@@ -1,5 +1,6 @@
 //! The product as its users meet it: the real binary, real toolkits, a real NATS server and a real browser.
 
+mod advice;
 mod browser;
 mod campaign;
 mod check;

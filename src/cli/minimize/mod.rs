@@ -1,3 +1,4 @@
+mod advice;
 mod input;
 mod output;
 mod script;
@@ -18,6 +19,7 @@ use super::comparison::ComparisonOptions;
 use super::options::JobsOption;
 use super::terminal::{end_progress, say, warn_of_typography};
 use super::{DONE, NEGATIVE};
+use crate::advice::{Advisor, Thoroughness};
 use crate::campaign::parse_duration;
 use crate::failure::{self, Observation};
 use crate::minimize::NotInteresting;
@@ -54,6 +56,9 @@ pub struct Arguments {
     /// Releases to install, if need be, and to add to the matrix
     #[arg(long, value_name = "T", value_delimiter = ',', conflicts_with = "no_matrix")]
     also: Vec<String>,
+    /// How many changes to your options and files are tried, to find some with which the command works
+    #[arg(long, value_name = "HOW_MANY", default_value = "likely")]
+    workarounds: Thoroughness,
     /// Stop after this long, and keep the best case reached
     #[arg(long, value_parser = parse_duration)]
     time: Option<Duration>,
@@ -192,8 +197,9 @@ impl Arguments {
         let (mut destination, input) = (subject.destination, failure::Input::in_folder(&subject.recipe, &subject.cwd));
         // Ctrl-C only ends the reducing: what was reached is still confirmed and written.
         let lab = Lab { runner: &runner.with_stop(Stop::default()), ..lab };
-        let minimized =
-            lab.minimize(input, subject.confirmed, InputOrigin::User, budget, &Checkpoints::new(&mut destination))?;
+        let checkpoints = Checkpoints::new(&mut destination);
+        let minimized = lab.minimize(input, subject.confirmed, InputOrigin::User, budget, &checkpoints)?;
+        let first_step = checkpoints.into_first_step();
         end_progress();
         let analysis = Analysis { difference, ..minimized.analysis.clone() };
         let folder = destination.finish(&Entry { finding: Finding::of(&analysis), analysis: analysis.clone() })?;
@@ -203,6 +209,14 @@ impl Arguments {
         } else if !analysis.is_minimized {
             let best: usize = destination.best_case().iter().map(|source| count_tokens(&source.text)).sum();
             say!("it was stopped early, at {best} tokens; the same command goes on from here");
+        }
+        if !budget.is_requested() {
+            let lab = Lab { runner: &runner.with_stop(budget.clone()), ..lab };
+            let mut advisor = Advisor::new(lab, &subject.recipe, &subject.cwd, &minimized);
+            if subject._workspace.is_some() {
+                advisor.forget_places();
+            }
+            advice::print(&advisor, first_step.as_deref(), self.workarounds, &destination);
         }
         if !budget.is_requested() {
             for analysis in lab.other_failures(&minimized, budget)? {

@@ -1,7 +1,7 @@
 //! What `minimize` shows and saves while it works, and what it says when it is done.
 
 use std::path::Path;
-use std::sync::Once;
+use std::sync::{Once, OnceLock};
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -18,11 +18,18 @@ use crate::triage::Analysis;
 pub struct Checkpoints<'a> {
     destination: Mutex<&'a mut Destination>,
     warning: Once,
+    /// `None` in it if the reduction did not start from the whole input.
+    first_step: OnceLock<Option<Vec<Source>>>,
 }
 
 impl<'a> Checkpoints<'a> {
     pub fn new(destination: &'a mut Destination) -> Self {
-        Self { destination: Mutex::new(destination), warning: Once::new() }
+        Self { destination: Mutex::new(destination), warning: Once::new(), first_step: OnceLock::new() }
+    }
+
+    /// The first smaller case that was made of the whole input.
+    pub fn into_first_step(self) -> Option<Vec<Source>> {
+        self.first_step.into_inner().flatten()
     }
 }
 
@@ -31,6 +38,7 @@ impl Observer for Checkpoints<'_> {
         let mut destination = self.destination.lock();
         let cases = destination.begin(fingerprint)?;
         if !cases.is_empty() {
+            self.first_step.get_or_init(|| None);
             tracing::info!("resuming from the best case in {}", destination.progress_folder().display());
         }
         Ok(cases)
@@ -46,6 +54,7 @@ impl Observer for Checkpoints<'_> {
     }
 
     fn improved(&self, sources: &[Source]) {
+        self.first_step.get_or_init(|| Some(sources.to_vec()));
         if let Err(error) = self.destination.lock().save(sources) {
             self.warning.call_once(|| tracing::warn!("the best case so far was not written: {error:#}"));
         }

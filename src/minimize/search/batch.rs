@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::lane::Offer;
+use crate::minimize::edit::Edit;
 use crate::syntax::Span;
 
 /// A batch is complete when so many edits in a row did not suit it.
@@ -34,7 +35,7 @@ impl Rated<'_> {
 #[derive(Default)]
 pub struct Batch<'a> {
     pub members: Vec<Rated<'a>>,
-    occupied: BTreeMap<usize, usize>,
+    occupied: Occupied,
     /// What is left after the edits that errors point to have been taken out.
     gain: f64,
     /// The negative logarithm of the chance of success.
@@ -47,11 +48,10 @@ impl<'a> Batch<'a> {
     pub fn of(offers: impl Iterator<Item = Rated<'a>>, is_free: impl Fn(&Offer) -> bool) -> Self {
         let (mut batch, mut passed_over) = (Self::default(), 0);
         for rated in offers {
-            let spans = || rated.offer.edit.splices.iter().map(|(span, _)| span);
             if rated.expected_gain() < batch.gain * rated.risk * COST_OF_FAILING {
                 passed_over += 1;
-            } else if spans().all(|span| is_apart(&batch.occupied, span)) && is_free(rated.offer) {
-                batch.occupied.extend(spans().map(extent));
+            } else if batch.occupied.has_room_for(&rated.offer.edit) && is_free(rated.offer) {
+                batch.occupied.add(&rated.offer.edit);
                 batch.gain += rated.expected_gain() / (1.0 - rated.risk);
                 batch.risk -= (1.0 - rated.risk).ln();
                 batch.members.push(rated);
@@ -70,11 +70,24 @@ impl<'a> Batch<'a> {
     }
 }
 
-/// An insertion takes up the token after it.
-pub fn extent(span: &Span) -> (usize, usize) {
-    (span.start, span.end.max(span.start + 1))
+/// The tokens that some edits touch. An insertion takes up the token after it.
+#[derive(Default)]
+pub struct Occupied(BTreeMap<usize, usize>);
+
+impl Occupied {
+    pub fn is_free(&self, span: &Span) -> bool {
+        self.0.range(..end_of(span)).next_back().is_none_or(|(_, &end)| end <= span.start)
+    }
+
+    pub fn has_room_for(&self, edit: &Edit) -> bool {
+        edit.splices.iter().all(|(span, _)| self.is_free(span))
+    }
+
+    pub fn add(&mut self, edit: &Edit) {
+        self.0.extend(edit.splices.iter().map(|(span, _)| (span.start, end_of(span))));
+    }
 }
 
-pub fn is_apart(occupied: &BTreeMap<usize, usize>, span: &Span) -> bool {
-    occupied.range(..extent(span).1).next_back().is_none_or(|(_, &end)| end <= span.start)
+fn end_of(span: &Span) -> usize {
+    span.end.max(span.start + 1)
 }

@@ -9,6 +9,7 @@ mod blame;
 mod lane;
 mod offers;
 mod proven;
+mod relocation;
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 

@@ -1,15 +1,15 @@
 //! The edits on offer, what is known of each, and which to try together next.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::WORTH_BLAMING;
-use super::batch::{Batch, Rated, extent, is_apart};
+use super::batch::{Batch, Rated};
 use super::lane::{Experience, LANES_PER_PASS, Lane, Offer, lane_for};
 use super::proven::Proven;
+use super::relocation::Relocation;
 use crate::minimize::edit::Edit;
 use crate::minimize::passes::{Input, passes};
 use crate::minimize::weights::Weights;
@@ -52,8 +52,8 @@ pub struct Offers {
     failures: FxHashMap<u64, u32>,
     /// Counts the changes to the text.
     pub generation: u64,
-    /// For each token of the text that the edits were listed for, its id and its position now.
-    listed: Vec<(u32, Option<usize>)>,
+    /// From the text that the edits were listed for to the present one.
+    listed: Relocation,
     listed_at: u64,
     tests_since_listing: usize,
     running: FxHashSet<u64>,
@@ -106,7 +106,7 @@ impl Offers {
                 }
             }
         }
-        self.listed = tokens.iter().enumerate().map(|(at, token)| (token.id, Some(at))).collect();
+        self.listed = Relocation::from(tokens);
         self.listed_at = self.generation;
         self.tests_since_listing = 0;
         self.doubt_what_removes(&self.essential.clone());
@@ -115,7 +115,7 @@ impl Offers {
     fn doubt_what_removes(&mut self, texts: &[(u32, u32)]) {
         let ends: FxHashSet<u32> = texts.iter().flat_map(|&(first, last)| [first, last]).collect();
         let positions: FxHashMap<u32, usize> =
-            self.listed.iter().map(|(id, _)| *id).zip(0..).filter(|(id, _)| ends.contains(id)).collect();
+            self.listed.old_ids().zip(0..).filter(|(id, _)| ends.contains(id)).collect();
         let spans = texts
             .iter()
             .filter_map(|(first, last)| Some((*positions.get(first)?, *positions.get(last)?)))
@@ -174,15 +174,9 @@ impl Offers {
     pub fn note_commit(&mut self, old: &Tree, reducer: &Reducer) {
         self.generation += 1;
         self.proven.note_commit(&old.tokens, &reducer.tree.tokens);
-        let mut now = reducer.tree.tokens.iter().enumerate().peekable();
-        let newest = self.listed.iter().map(|(id, _)| *id).max().unwrap_or(0);
-        // Edits keep the order of the tokens that stay, and new tokens have greater ids.
-        for (id, position) in &mut self.listed {
-            while now.next_if(|(_, token)| token.id > newest).is_some() {}
-            *position = now.next_if(|(_, token)| token.id == *id).map(|(at, _)| at);
-        }
+        self.listed = std::mem::take(&mut self.listed).to(&reducer.tree.tokens);
         for lane in &mut self.lanes {
-            lane.offers.retain(|offer| offer.edit.splices.iter().all(|(span, _)| moved(&self.listed, span).is_some()));
+            lane.offers.retain(|offer| offer.edit.splices.iter().all(|(span, _)| self.listed.span(span).is_some()));
         }
     }
 
@@ -218,15 +212,8 @@ impl Offers {
                 Rated { offer, lane: index, doubt, risk }
             })
         };
-        let proven: BTreeMap<usize, usize> =
-            self.proven.edits().iter().flat_map(|edit| &edit.splices).map(|(span, _)| extent(span)).collect();
-        let is_free = |offer: &Offer| {
-            offer
-                .edit
-                .splices
-                .iter()
-                .all(|(span, _)| moved(&self.listed, span).is_some_and(|span| is_apart(&proven, &span)))
-        };
+        let is_open = |span: &Span| self.listed.span(span).is_some_and(|span| self.proven.is_free(&span));
+        let is_free = |offer: &Offer| offer.edit.splices.iter().all(|(span, _)| is_open(span));
         let lanes = 0..self.lanes.len();
         // Edits of different passes get in each other's way, and only errors can tell which did.
         let mixed =
@@ -234,11 +221,9 @@ impl Offers {
         let batches = lanes.rev().map(|lane| Batch::of(rated(lane), is_free)).chain(mixed);
         let best = batches.max_by(|a, b| a.score().total_cmp(&b.score())).unwrap_or_default();
         let chosen = |Rated { offer, lane, doubt, .. }| {
-            let splices =
-                offer.edit.splices.iter().filter_map(|(span, with)| Some((moved(&self.listed, span)?, with.clone())));
-            Chosen { edit: Edit { splices: splices.collect() }, key: offer.key, family: offer.family, lane, doubt }
+            Some(Chosen { edit: self.listed.edit(&offer.edit)?, key: offer.key, family: offer.family, lane, doubt })
         };
-        best.members.into_iter().map(chosen).collect()
+        best.members.into_iter().filter_map(chosen).collect()
     }
 
     fn sort(&mut self) {
@@ -270,7 +255,7 @@ impl Offers {
     pub fn note_late_success(&mut self, candidate: &Candidate, reducer: &Reducer) {
         self.record_success(candidate);
         self.proven.add(
-            candidate.edits.iter().map(|chosen| chosen.edit.clone()),
+            candidate.edits.iter().map(|chosen| chosen.edit.clone()).collect(),
             &candidate.base.tokens,
             &reducer.tree.tokens,
         );
@@ -352,10 +337,4 @@ fn doubt_of(offer: &Offer, usual: f64, doubts: &FxHashMap<u64, f64>, failures: &
             .map(|&failures| 1.0 - (1.0 - usual) / f64::from(1 + 3 * failures))
     };
     doubts.get(&offer.key).copied().or_else(by_family).unwrap_or(usual)
-}
-
-/// Where a span of the listed text is now, if the tokens at its ends are still there.
-fn moved(listed: &[(u32, Option<usize>)], span: &Span) -> Option<Span> {
-    let end = listed[span.end - 1].1? + 1;
-    Some(if span.is_empty() { end } else { listed[span.start].1? }..end)
 }

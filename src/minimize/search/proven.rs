@@ -3,8 +3,8 @@
 //! They nearly always hold on the new text too. So they get no test of their own, but are part of each
 //! candidate until one succeeds. Only after several failures in a row are they tried by themselves.
 
-use rustc_hash::{FxHashMap, FxHashSet};
-
+use super::batch::Occupied;
+use super::relocation::Relocation;
 use crate::minimize::edit::Edit;
 use crate::syntax::{Span, Token};
 
@@ -14,6 +14,7 @@ const MOST_FAILURES: usize = 3;
 pub struct Proven {
     /// For the present text.
     edits: Vec<Edit>,
+    occupied: Occupied,
     /// The edits that failed along with them, and that may have failed because of them.
     pub failed_with: Vec<u64>,
     failures: usize,
@@ -25,20 +26,28 @@ impl Proven {
         &self.edits
     }
 
-    pub fn add(&mut self, edits: impl Iterator<Item = Edit>, old: &[Token], new: &[Token]) {
-        for edit in rebased(edits.collect(), old, new) {
-            let overlaps = |first: &Span, second: &Span| {
-                first.start < second.end.max(second.start + 1) && second.start < first.end.max(first.start + 1)
-            };
-            let mut taken = self.edits.iter().flat_map(|other| &other.splices);
-            if !taken.any(|(first, _)| edit.splices.iter().any(|(second, _)| overlaps(first, second))) {
+    /// Whether none of them touches the span.
+    pub fn is_free(&self, span: &Span) -> bool {
+        self.occupied.is_free(span)
+    }
+
+    /// Takes what is left to do of edits of `old`, as edits of `new`.
+    pub fn add(&mut self, edits: Vec<Edit>, old: &[Token], new: &[Token]) {
+        if edits.is_empty() {
+            return;
+        }
+        let relocation = Relocation::from(old).to(new);
+        for edit in edits.into_iter().filter_map(|edit| relocation.edit(&relocation.remainder(edit)?)) {
+            if self.occupied.has_room_for(&edit) {
+                self.occupied.add(&edit);
                 self.edits.push(edit);
             }
         }
     }
 
     pub fn note_commit(&mut self, old: &[Token], new: &[Token]) {
-        *self = Self { edits: rebased(std::mem::take(&mut self.edits), old, new), ..Self::default() };
+        let edits = std::mem::take(self).edits;
+        self.add(edits, old, new);
     }
 
     pub fn note_failure(&mut self, keys: impl Iterator<Item = u64>) {
@@ -51,49 +60,5 @@ impl Proven {
         let is_due = !self.edits.is_empty() && !self.is_being_tested && (is_idle || self.failures >= MOST_FAILURES);
         self.is_being_tested |= is_due;
         is_due
-    }
-}
-
-/// Edits of `old` as edits of `new`. A deletion takes what is left of its tokens, and any other splice needs them all.
-fn rebased(edits: Vec<Edit>, old: &[Token], new: &[Token]) -> Vec<Edit> {
-    let spans = edits.iter().flat_map(|edit| &edit.splices).map(|(span, _)| span.start - 1..span.end);
-    let wanted: FxHashSet<u32> = spans.flat_map(|span| &old[span]).map(|token| token.id).collect();
-    let positions: FxHashMap<u32, usize> =
-        new.iter().map(|token| token.id).zip(0..).filter(|(id, _)| wanted.contains(id)).collect();
-    let left = |span: Span| old[span].iter().filter_map(|token| positions.get(&token.id).copied()).collect::<Vec<_>>();
-    let edit = |edit: Edit| {
-        let mut splices = Vec::new();
-        for (span, with) in edit.splices {
-            let left = left(if span.is_empty() { span.start - 1..span.end } else { span.clone() });
-            match left.first().zip(left.last()) {
-                // An insertion has been made already if a new token follows its place.
-                Some((_, &last)) if span.is_empty() => {
-                    let is_open = new.get(last + 1).map(|token| token.id) == old.get(span.end).map(|token| token.id);
-                    splices.push(is_open.then_some((last + 1..last + 1, with))?);
-                }
-                Some((&first, &last)) if with.is_empty() || left.len() == span.len() => {
-                    splices.push((first..last + 1, with))
-                }
-                None if with.is_empty() => {}
-                _ => return None,
-            }
-        }
-        (!splices.is_empty()).then_some(Edit { splices })
-    };
-    edits.into_iter().filter_map(edit).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::syntax::{lex_cpp, spell};
-
-    #[test]
-    fn an_edit_moves_to_the_new_text_unless_its_tokens_have_changed() {
-        let old: Vec<Token> =
-            lex_cpp("a b c d e f g").into_iter().zip(1..).map(|(token, id)| Token { id, ..token }).collect();
-        let new = Edit::delete(1..3).and(Edit::delete(5..6)).apply(&old);
-        let edits = vec![Edit::delete(2..4), Edit::write(4..6, " x "), Edit::write(6..7, " y ")];
-        assert_eq!(spell(&Edit::all(rebased(edits, &old, &new)).apply(&new)), "a e y");
     }
 }

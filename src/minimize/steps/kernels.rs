@@ -297,6 +297,21 @@ impl<'a> Entry<'a> {
             ));
             copies.push(format!("{free} {}", self.kernel(&helper, &[], &arguments)));
         }
-        copies.iter().chain([&free]).map(|text| self.placed(text)).collect()
+        let original = &tree.tokens[self.function.head..tree.after(open)];
+        copies.iter().chain([&free]).map(|text| with_origins_of(original, self.placed(text))).collect()
     }
+}
+
+/// A copy that was made by way of text gets the origins of the tokens that it has in common with its original.
+fn with_origins_of(original: &[Token], mut copy: Vec<Token>) -> Vec<Token> {
+    let [old, new] = [original, &copy].map(|tokens| tokens.iter().map(|token| token.text.clone()).collect_vec());
+    for operation in similar::capture_diff_slices(similar::Algorithm::Myers, &old, &new) {
+        if operation.tag() == similar::DiffTag::Equal {
+            operation
+                .old_range()
+                .zip(operation.new_range())
+                .for_each(|(old, new)| copy[new].origin = original[old].origin);
+        }
+    }
+    copy
 }

@@ -8,3 +8,4 @@ mod kernels;
 mod repair;
 mod sever;
 mod slicing;
+mod tidy;
