@@ -92,9 +92,14 @@ impl Remedy {
         }
     }
 
+    /// One that works is enough of its kind, unless the other is less harmful.
     fn makes_needless(&self, other: &Self) -> bool {
-        let (Self::Flags(own), Self::Flags(others)) = (self, other) else { return false };
-        own.family().is_some() && own.family() == others.family() && self.rank() <= other.rank()
+        let is_alike = match (self, other) {
+            (Self::Flags(own), Self::Flags(others)) => own.family().is_some() && own.family() == others.family(),
+            (Self::Source(own, _), Self::Source(others, _)) => own.kind == others.kind,
+            _ => false,
+        };
+        is_alike && self.rank() <= other.rank()
     }
 }
 
@@ -115,8 +120,11 @@ impl Advisor<'_> {
         let (mut found, mut tried) = (Vec::<Remedy>::new(), 0);
         let mut usual_time = self.prepared.confirmed.compiled.cpu;
         while !waiting.is_empty() && (found.len() < ENOUGH || thoroughness == Thoroughness::All) {
-            let is_owed = found.is_empty() && tried < LEAST_TRIES && waiting[0].0 != Prospect::Poor;
-            let count = match thoroughness == Thoroughness::All || usual_time < self.time_left() {
+            let is_promising = waiting[0].0 != Prospect::Poor;
+            let is_owed = found.is_empty() && is_promising && tried < LEAST_TRIES;
+            // A command that works runs more stages than one that fails.
+            let is_affordable = (found.is_empty() || is_promising) && 2 * usual_time < self.time_left();
+            let count = match thoroughness == Thoroughness::All || is_affordable {
                 true => self.lab.jobs.clamp(1, ENOUGH).min(waiting.len()),
                 false if is_owed => 1,
                 false => break,

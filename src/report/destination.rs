@@ -18,9 +18,6 @@ use crate::syntax::Source;
 /// In the private folder, for the draft of a report on a case that is larger than the checkpoint.
 const CONFIRMED: &str = "confirmed";
 
-/// In the private folder too. No later run moves or removes what it holds.
-const PATCHES: &str = "workarounds";
-
 /// What a minimization gives.
 pub enum Product {
     Report,
@@ -195,15 +192,20 @@ impl Destination {
         Ok(folder)
     }
 
-    /// Saves a patch for the user's own files. Its name ends in its checksum, so it never replaces another.
-    pub fn add_patch(&self, stem: &str, bytes: &[u8]) -> Result<PathBuf> {
-        let folder = self.private.path().join(PATCHES);
-        let patch = folder.join(format!("{stem}-{:.8}.patch", checksum(bytes)));
-        ensure!(std::fs::read(&patch).map_or(true, |old| old == bytes), "{} has been changed", patch.display());
-        if !folder.exists() {
-            write_whole(&folder.join(".gitignore"), b"*\n", 0o666)?;
+    /// Saves a patch for the user's own files. Its name ends in its checksum, so it never replaces another. `None`
+    /// if the only place for it is inside a folder that they may send on.
+    pub fn add_patch(&self, stem: &str, bytes: &[u8]) -> Result<Option<PathBuf>> {
+        let output = self.output.path().canonicalize()?;
+        if self.private.path().canonicalize()?.starts_with(&output) && !std::env::current_dir()?.starts_with(&output) {
+            return Ok(None);
         }
-        write_whole(&patch, bytes, 0o666).map(|()| patch)
+        let folder = self.neighbours.workarounds()?;
+        let (patch, ignore) = (folder.join(format!("{stem}-{:.8}.patch", checksum(bytes))), folder.join(".gitignore"));
+        ensure!(std::fs::read(&patch).map_or(true, |old| old == bytes), "{} has been changed", patch.display());
+        if !ignore.exists() {
+            write_whole(&ignore, b"*\n", 0o666)?;
+        }
+        write_whole(&patch, bytes, 0o666).map(|()| Some(patch))
     }
 
     /// The same as `finish` for another failure that the reduction met.

@@ -99,7 +99,16 @@ impl Neighbours {
 
     /// Creates `NAME.private`, which only its owner can enter, unless it is there.
     pub fn private(&self) -> Result<PathBuf> {
-        let folder = self.with_suffix("private");
+        self.for_owner_only("private")
+    }
+
+    /// The same for `NAME.workarounds`.
+    pub fn workarounds(&self) -> Result<PathBuf> {
+        self.for_owner_only("workarounds")
+    }
+
+    fn for_owner_only(&self, suffix: &str) -> Result<PathBuf> {
+        let folder = self.with_suffix(suffix);
         fs::DirBuilder::new()
             .recursive(true)
             .mode(0o700)

@@ -53,7 +53,7 @@ fn print_place(place: &Place) -> Result<()> {
 
 fn print_workarounds(Workarounds { found, tried, untried }: &Workarounds, destination: &Destination) -> Result<()> {
     if found.is_empty() {
-        say!("\nno workaround was found; {tried} were tried on your files and command");
+        say!("\nno workaround was found; candidates tried on your files and command: {tried}");
     } else {
         say!("\nyour command works with each of these, the least harmful first:");
     }
@@ -78,7 +78,10 @@ fn print_patch(patch: &Patch, destination: &Destination) -> Result<()> {
         say!("       {} {}", &line[..1], printable(line[1..].trim()));
     }
     let stem = file.file_name().unwrap_or_default().to_string_lossy();
-    let saved = destination.add_patch(&stem, &patch.diff(&file, CONTEXT_LINES))?;
+    let Some(saved) = destination.add_patch(&stem, &patch.diff(&file, CONTEXT_LINES))? else {
+        say!("     it is not saved as a patch, since there is no room for one outside the report's folder");
+        return Ok(());
+    };
     // A leading `./` keeps a name from passing for an option.
     let [file, saved] = [file, saved].map(|path| match path.to_string_lossy() {
         name if name.starts_with('-') => format!("./{name}"),
