@@ -25,6 +25,8 @@ pub mod triage;
 
 pub mod advice;
 
+pub mod known;
+
 pub mod store;
 
 pub mod report;

@@ -5,11 +5,11 @@ use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 use super::job::{Hit, Seed};
-use super::{Trial, Worker};
+use super::{Job, JobResult, Trial, Worker};
 use crate::nvcc::{Case, Recipe};
 use crate::process::cpu_time;
-use crate::store::{Input, Known};
-use crate::triage::{Analysis, Attribution, Confirmed, Lab, Validity};
+use crate::store::{Input, Known, SubmissionOutcome};
+use crate::triage::{Analysis, Attribution, Confirmed, Lab, Trigger, Validity};
 use crate::verdict::Failure;
 
 /// Confirming a hang takes as long as 500 programs, so it gets no more than this share of the CPU time.
@@ -19,15 +19,18 @@ pub(super) struct Hits<'a> {
     worker: &'a Worker,
     lab: Lab<'a>,
     known: &'a Known,
-    /// The signatures of `discoveries`.
+    /// The signatures of `discoveries`, but for those in `catalogued`.
     discovered: FxHashSet<String>,
+    /// The discoveries with a coarse signature that have the catalogue's reduced case, which explains only some hits.
+    catalogued: Vec<Trigger>,
     pub all: Vec<Hit>,
     pub discoveries: Vec<Analysis>,
 }
 
 impl<'a> Hits<'a> {
     pub fn new(worker: &'a Worker, lab: Lab<'a>, known: &'a Known) -> Self {
-        Self { worker, lab, known, discovered: FxHashSet::default(), all: Vec::new(), discoveries: Vec::new() }
+        let (discovered, catalogued, all, discoveries) = Default::default();
+        Self { worker, lab, known, discovered, catalogued, all, discoveries }
     }
 
     /// `failure` is the trial's, under the fast path's signature.
@@ -40,12 +43,13 @@ impl<'a> Hits<'a> {
             (*sightings, real.clone())
         };
         let signatures = [Some(&failure.id), remembered.as_ref()];
-        let (ids, triggers): (Vec<_>, Vec<_>) = (self.known.triggers.iter())
+        let catalogued = self.catalogued.clone();
+        let (ids, triggers): (Vec<_>, Vec<_>) = (self.known.triggers.iter().map(|(id, trigger)| (Some(id), trigger)))
+            .chain(catalogued.iter().map(|trigger| (None, trigger)))
             .filter(|(_, trigger)| trigger.is_coarse && signatures.contains(&Some(&trigger.signature)))
-            .map(|(id, trigger)| (id, trigger))
             .unzip();
         let (case, finding, signature) = match self.lab.attribute(case, &trial.compiled, failure, &triggers)? {
-            Attribution::Known(at) => (case.clone(), Some(ids[at].clone()), Some(triggers[at].signature.clone())),
+            Attribution::Known(at) => (case.clone(), ids[at].cloned(), Some(triggers[at].signature.clone())),
             Attribution::Unexplained(rest) => {
                 let signature = match signatures.into_iter().flatten().find(|signature| self.is_known(signature)) {
                     Some(known) => Some(known.clone()),
@@ -108,8 +112,40 @@ impl<'a> Hits<'a> {
                 break;
             }
         }
-        self.discovered.insert(confirmed.failure.id.clone());
+        if self.known.uses_catalogue {
+            self.worker.recognize(self.lab, &mut analysis);
+        }
+        if analysis.is_minimized && analysis.failure.is_coarse() {
+            self.catalogued.push(Trigger::of(&analysis));
+        } else {
+            self.discovered.insert(confirmed.failure.id.clone());
+        }
         self.discoveries.push(analysis);
         Ok(())
+    }
+}
+
+impl Worker {
+    /// No finding is given up because this fails. It takes a few compiles, and is finished even if the campaign's time
+    /// is up, since a known bug would otherwise count as new.
+    fn recognize(&self, lab: Lab, analysis: &mut Analysis) {
+        let runner = lab.runner.with_stop(lab.runner.stop.without_deadline());
+        if let Err(error) = self.catalogue.recognize(Lab { runner: &runner, ..lab }, analysis) {
+            tracing::debug!("a failure was not looked up in the catalogue: {error:#}");
+        }
+    }
+
+    /// Looks up in the catalogue what a reduction has brought.
+    pub(super) fn look_up(&self, lab: Lab, job: &Job, result: &mut JobResult) {
+        let (own, others) = match (job, result) {
+            (Job::Minimize(reduction), JobResult::Minimized { analysis, others }) if reduction.uses_catalogue => {
+                (analysis, others)
+            }
+            (_, JobResult::Submission { outcome: SubmissionOutcome::Report(analysis), others }) => (analysis, others),
+            _ => return,
+        };
+        // A sender must get their own case back, however far it was reduced.
+        let own = Some(&mut **own).filter(|own| own.is_minimized);
+        own.into_iter().chain(others).for_each(|analysis| self.recognize(lab, analysis));
     }
 }

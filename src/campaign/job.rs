@@ -106,6 +106,9 @@ pub struct Reduction {
     pub input: Input,
     /// Hits that were counted for a coarse signature before anything was known of its bug. They may be other bugs.
     pub unsorted: Vec<Input>,
+    /// What is reached by then is the result.
+    pub time: Duration,
+    pub uses_catalogue: bool,
 }
 
 /// A range of programs that share an architecture and flags.

@@ -8,7 +8,8 @@ use strum::IntoEnumIterator;
 use tokio::task::{JoinSet, spawn_blocking};
 
 use super::job::MOST_STARTS;
-use super::{Coordinator, JobResult, Priority, Worker};
+use super::share::TimeShare;
+use super::{Coordinator, Job, JobResult, Priority, Worker};
 use crate::minimize::{Observer, Progress};
 use crate::process::{DiskFull, Stop};
 
@@ -19,14 +20,17 @@ const DISK_FULL_PAUSE: Duration = Duration::from_secs(5);
 /// So many batches failing in a row means that the machine or the toolkit is broken.
 const MOST_FAILED_BATCHES: u32 = 10;
 
-/// Fuzzes until `fuzzing` stops, finishes the jobs that wait, and returns. `stop` ends everything at once.
+/// Fuzzes until `fuzzing` stops, finishes the jobs that wait and that the campaign has time for, and returns.
+/// `stop` ends everything at once.
 pub async fn run_workers(coordinator: Arc<Coordinator>, worker: Arc<Worker>, fuzzing: Stop, stop: Stop) -> Result<()> {
-    let stop = stop.within(None);
+    let share = Arc::new(TimeShare::new(worker.slots, coordinator.settings.length));
+    let stop = stop.within(share.limit());
     let mut slots = JoinSet::new();
     for _ in 0..worker.slots {
         slots.spawn(run_slot(Arc::new(Slot {
             coordinator: coordinator.clone(),
             worker: worker.clone(),
+            share: share.clone(),
             fuzzing: fuzzing.or(&stop),
             stop: stop.clone(),
         })));
@@ -44,6 +48,7 @@ pub async fn run_workers(coordinator: Arc<Coordinator>, worker: Arc<Worker>, fuz
 struct Slot {
     coordinator: Arc<Coordinator>,
     worker: Arc<Worker>,
+    share: Arc<TimeShare>,
     fuzzing: Stop,
     stop: Stop,
 }
@@ -76,10 +81,18 @@ impl Slot {
         // Replays only serve the fuzzing that follows them.
         let is_over = |priority| matches!(priority, Priority::Replay | Priority::Fuzz) && self.fuzzing.is_requested();
         let priorities = Priority::iter().filter(|priority| !is_over(*priority));
+        let mut booking = self.share.book();
+        let overdraft = (booking.is_none() && self.share.may_overdraw()).then_some(Priority::Minimize);
         let job = priorities
+            .filter(|priority| *priority != Priority::Minimize || booking.is_some())
+            .chain(overdraft)
             .map(|priority| self.coordinator.next_job(priority, &status.toolkits, status.has_gpu))
             .find_map(Result::transpose);
-        let Some(job) = job.transpose()? else { return Ok(Turn::Wait(IDLE_POLL)) };
+        let Some(mut job) = job.transpose()? else { return Ok(Turn::Wait(IDLE_POLL)) };
+        match (&mut job, &booking) {
+            (Job::Minimize(reduction), Some(booking)) => reduction.time = booking.time,
+            _ => drop(booking.take()),
+        }
         let (ticket, is_batch) = (job.ticket(), job.priority() == Priority::Fuzz);
         // A batch is not begun again after a restart, so its starts need no counting.
         let is_deadly = !is_batch && self.coordinator.note_start(&ticket)? >= MOST_STARTS;

@@ -14,11 +14,12 @@ mod local;
 mod planner;
 pub mod remote;
 mod settings;
+mod share;
 mod worker;
 
 pub use batch::{Depth, Trial, ptx_version, trial};
 pub use byte_target::ByteTarget;
-pub use coordinator::{Coordinator, Status, WorkerStatus};
+pub use coordinator::{Announcement, Coordinator, Status, WorkerStatus};
 pub use feedback::features;
 pub use job::{Batch, BatchResult, Job, JobResult, Priority, Reduction};
 pub use learning::RuleRow;

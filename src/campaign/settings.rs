@@ -50,8 +50,12 @@ pub struct Settings {
     pub ignore: Vec<String>,
     pub grammars: Vec<PathBuf>,
     pub corpora: Vec<PathBuf>,
-    /// Receives a POST for each new finding.
+    /// Receives a POST for each new bug.
     pub webhook: Option<String>,
+    /// Where people reach the dashboard, for the webhook's links; the address listened on if there is none.
+    pub dashboard_url: Option<String>,
+    /// Whether the bugs of the catalogue are marked as known, in place of being reduced and announced.
+    pub catalogue: bool,
     pub fuzz: bool,
     #[serde(skip)]
     pub built_in_corpus: bool,
@@ -61,6 +65,9 @@ pub struct Settings {
     pub swarm: bool,
     #[serde(skip)]
     pub seed: Option<u64>,
+    /// The campaign ends after about this long, with whatever is unreduced by then.
+    #[serde(skip)]
+    pub length: Option<Duration>,
 }
 
 impl Default for Settings {
@@ -78,11 +85,14 @@ impl Default for Settings {
             grammars: Vec::new(),
             corpora: Vec::new(),
             webhook: None,
+            dashboard_url: None,
+            catalogue: true,
             fuzz: true,
             built_in_corpus: true,
             minimize: true,
             swarm: false,
             seed: None,
+            length: None,
         }
     }
 }

@@ -12,6 +12,7 @@ use super::{Job, JobResult, Reduction, WorkerStatus};
 use crate::execute::gpu::Device;
 use crate::failure::{Comparisons, Input};
 use crate::generate::Grammar;
+use crate::known::Matcher;
 use crate::minimize::Observer;
 use crate::nvcc::{Case, FastPath};
 use crate::process::{Confinement, DiskFull, Interrupted, Runner, Stop, Workspace, cpu_time};
@@ -20,9 +21,7 @@ use crate::toolkit::{BuildId, Toolkit};
 use crate::triage::{Attribution, Confirmed, Effort, InputOrigin, Lab, Reproduced, Trigger, replay};
 use crate::verdict::Verdict;
 
-/// For reducing one finding. What is reached by then is reported.
-const FINDING_TIME: Duration = Duration::from_secs(4 * 60);
-/// The same for a submission, as a share of its time. The rest is for confirming the result, and for the matrix.
+/// Of the time of a submission, for reducing it. The rest is for confirming the result, and for the matrix.
 const REDUCING_SHARE: f64 = 2.0 / 3.0;
 
 pub struct Worker {
@@ -31,6 +30,7 @@ pub struct Worker {
     pub device: Option<Arc<dyn Device>>,
     pub slots: usize,
     pub(super) memory: Mutex<Memory>,
+    pub(super) catalogue: Matcher,
 }
 
 #[derive(Default)]
@@ -50,6 +50,7 @@ impl Worker {
             device,
             slots,
             memory: Mutex::default(),
+            catalogue: Matcher::default(),
         }
     }
 
@@ -89,7 +90,7 @@ impl Worker {
             .with_context(|| format!("this worker lacks CUDA {}", job.toolkit()))?;
         let runner = Runner { stop: stop.clone(), ..Runner::default() };
         let lab = Lab { matrix: &self.toolkits, references: &self.toolkits, ..Lab::new(fast, &runner) };
-        match job {
+        let mut result = match job {
             Job::Fuzz(batch) => self.fuzz(lab, batch).map(JobResult::Fuzzed),
             Job::Replay { analysis, .. } => replay(lab.driver(), analysis, false).map(JobResult::Replayed),
             Job::Minimize(reduction) => minimize(lab, reduction, observer),
@@ -113,7 +114,9 @@ impl Worker {
                     result => result,
                 }
             }
-        }
+        }?;
+        self.look_up(lab, job, &mut result);
+        Ok(result)
     }
 }
 
@@ -126,7 +129,7 @@ fn minimize(lab: Lab, reduction: &Reduction, observer: &dyn Observer) -> Result<
     let confirmed =
         (0..3).map(|_| lab.confirm_as(&input.case, failure)).filter_map(Result::transpose).next().transpose()?;
     let confirmed = confirmed.filter(is_same).context("its input no longer fails in that way")?;
-    let (origin, budget) = (InputOrigin::Campaign(input.validity), Stop::default().within(Some(FINDING_TIME)));
+    let (origin, budget) = (InputOrigin::Campaign(input.validity), Stop::default().within(Some(reduction.time)));
     let minimized = lab.minimize(Input::of(&input.case), confirmed, origin, &budget, observer)?;
     let mut others = lab.other_failures(&minimized, &budget)?;
     let trigger = Trigger::of(&minimized.analysis);

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::comparison::{ComparisonOptions, comparison_lines};
-use super::options::toolkit_of;
+use super::options::{StateOption, toolkit_of};
 use super::terminal::{say, warn_of_typography};
 use super::{DONE, NEGATIVE};
 use crate::campaign::parse_duration;
@@ -34,6 +34,8 @@ pub struct Arguments {
     comparison: ComparisonOptions,
     #[command(flatten)]
     limits: LimitOptions,
+    #[command(flatten)]
+    state: StateOption,
     /// The command, as it stands in the build log
     #[arg(last = true, required = true, value_name = "COMMAND")]
     command: Vec<String>,
@@ -94,7 +96,8 @@ impl Arguments {
         if !self.json {
             comparison_lines(failure).iter().for_each(|line| tracing::info!("{line}"));
         }
-        let finding = Finding::new(&confirmed.failure, fast.toolkit.build, input);
+        let id = self.state.id_of(Lab::new(&fast, &runner), &command, &confirmed)?;
+        let finding = Finding { id, ..Finding::new(failure, fast.toolkit.build, input) };
         match self.json {
             true => say!(
                 "{}",

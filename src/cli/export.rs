@@ -25,6 +25,9 @@ pub struct Arguments {
     /// A folder, or a file that ends in .tar.gz or .tgz
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
+    /// Also write a suite for `ctest --test-dir DIR`, in which a test fails if its bug shows
+    #[arg(long)]
+    ctest: bool,
     #[command(flatten)]
     filter: FilterOptions,
     #[command(flatten)]
@@ -45,14 +48,14 @@ impl Arguments {
         };
         let entries: Vec<Entry> = ids.into_iter().map(|id| store.ask(Query::Entry(id))).try_collect()?;
         drop(store);
-        let exported = report::export(entries, &self.out)?;
+        let exported = report::export(entries, &self.out, self.ctest)?;
         say!("{} reports are in {}", exported.reports, self.out.display());
         for folder in &exported.private {
             say!("an unfinished reduction may hold its owner's source, so it is apart, in {}", folder.display());
         }
         ensure!(
             exported.refusals.is_empty(),
-            "{} reports were left as they are; move these files away to have them written:\n{}",
+            "{} parts of the export were left as they are; move these files away to have them written:\n{}",
             exported.refusals.len(),
             exported.refusals.iter().sorted().join("\n")
         );

@@ -6,16 +6,19 @@ use super::DONE;
 use super::options::{FilterOptions, StateOption};
 use super::terminal::say;
 use crate::service::Client;
-use crate::store::Finding;
+use crate::store::{Filter, Finding, Since};
 
 /// List the findings, those from valid input first
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  ciccada findings --stage ptxas")]
+#[command(after_help = "Examples:\n  ciccada findings --stage ptxas\n  ciccada findings --since 24h")]
 pub struct Arguments {
     #[command(flatten)]
     state: StateOption,
     #[command(flatten)]
     filter: FilterOptions,
+    /// Only those first seen or back since a time (24h, 2027-01-31, 2027-01-31T22:00; UTC), or in builds after this one
+    #[arg(long, value_name = "TIME|BUILD")]
+    since: Option<Since>,
     /// Ask a service instead, with the token in CICCADA_TOKEN or in the state folder
     #[arg(long, value_name = "URL")]
     server: Option<String>,
@@ -26,10 +29,14 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<ExitCode> {
-        let findings = match &self.server {
-            Some(server) => Client::new(server, &self.state.folder()?)?.findings(&self.filter.filter())?,
-            None => self.state.findings(self.filter.filter())?,
+        let list = |filter: Filter| match &self.server {
+            Some(server) => Client::new(server, &self.state.folder()?)?.findings(&filter),
+            None => self.state.findings(filter),
         };
+        let mut findings = list(self.filter.filter())?;
+        if let Some(since) = self.since {
+            since.retain(&mut findings, &list(Filter::default())?)?;
+        }
         match (self.json, findings.is_empty()) {
             (true, _) => say!("{}", serde_json::to_string(&findings)?),
             (false, true) => tracing::info!("no findings"),

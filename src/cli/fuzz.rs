@@ -11,6 +11,7 @@ use super::terminal::{end_progress, progress, say};
 use super::{DONE, NEGATIVE};
 use crate::campaign::{Aim, Coordinator, Settings, Worker, parse_duration, run_workers};
 use crate::generate::{Grammar, load_corpus};
+use crate::known;
 use crate::nvcc::Driver;
 use crate::process::{Runner, Stop, cpu_time};
 use crate::store::{Filter, Listener, State, Store};
@@ -26,9 +27,12 @@ pub struct Arguments {
     /// Architectures to compile for [default: all that the toolkit lists]
     #[arg(long, value_delimiter = ',')]
     arch: Vec<Arch>,
-    /// How long to fuzz; findings that still wait are minimized afterwards [default: until Ctrl-C]
+    /// How long to run. At most half goes into minimizing, and the next run takes up what is left [default: until Ctrl-C]
     #[arg(long, value_parser = parse_duration)]
     time: Option<Duration>,
+    /// When the time is up, go on until every finding is minimized
+    #[arg(long, requires = "time", conflicts_with = "no_minimize")]
+    finish: bool,
     #[command(flatten)]
     jobs: JobsOption,
     /// Decides the programs [default: that of the last run, or a random one]
@@ -45,21 +49,30 @@ pub struct Arguments {
     /// A folder of .cu files to mutate
     #[arg(long, value_name = "DIR")]
     corpus: Vec<PathBuf>,
-    /// Leave out the built-in corpus, which holds earlier findings
+    /// Leave out the built-in corpus, which has the cases of the known bugs
     #[arg(long)]
     no_corpus: bool,
+    #[command(flatten)]
+    catalogue: CatalogueOption,
     /// Leave findings unreduced; a later run picks them up
     #[arg(long)]
     no_minimize: bool,
     /// For benchmarks: switch most sections of the grammar off for each program
     #[arg(long, hide_short_help = true)]
     swarm: bool,
-    /// Exit with status 1 if the run finds a bug that the state did not have
+    /// Exit with status 1 if the run finds a bug that is in neither the state nor the catalogue, or one that is back
     #[arg(long)]
     fail_on_new: bool,
     /// Print the closing summary as JSON
     #[arg(long)]
     json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct CatalogueOption {
+    /// Minimize and report the bugs of the catalogue like any other, in place of marking them as known
+    #[arg(long, env = "CICCADA_NO_CATALOGUE", value_parser = clap::builder::FalseyValueParser::new())]
+    pub no_catalogue: bool,
 }
 
 /// A campaign that is ready to run, and answers other commands meanwhile.
@@ -73,11 +86,12 @@ impl Campaign {
     pub fn start(settings: Settings, state: &StateOption) -> Result<Self> {
         let grammar = Arc::new(Grammar::load(&settings.grammars)?);
         let toolkits = healthy_toolkits(&settings.toolkits, &settings.flags)?;
-        let corpus = load_corpus(
+        let mut corpus = load_corpus(
             settings.built_in_corpus,
             &settings.corpora,
             Driver { toolkit: &toolkits[0], runner: &Runner::default() },
         )?;
+        corpus.extend(known::seeds().filter(|_| settings.built_in_corpus));
         let device = match (settings.aims.is_empty() || settings.aims.contains(&Aim::WrongCode)).then(local_gpu) {
             Some(Err(reason)) if settings.aims == [Aim::WrongCode] && settings.jobs > 0 => {
                 return Err(reason.context("looking for wrong code needs a GPU"));
@@ -116,6 +130,8 @@ impl Arguments {
             minimize: !self.no_minimize,
             swarm: self.swarm,
             seed: self.seed,
+            catalogue: !self.catalogue.no_catalogue,
+            length: self.time.filter(|_| !self.finish),
             ..Settings::default()
         };
         let campaign = Campaign::start(settings, &self.state)?;
@@ -126,6 +142,7 @@ impl Arguments {
             campaign.worker.slots,
             coordinator.status()?.seed
         );
+        let fixed = coordinator.store.findings(&Filter { state: Some(State::Fixed), ..Filter::default() })?;
         let fuzzing = stop.within(self.time);
         tokio::runtime::Runtime::new()?.block_on(async {
             tokio::select! {
@@ -136,10 +153,9 @@ impl Arguments {
         end_progress();
 
         let (status, findings) = (coordinator.status()?, coordinator.store.findings(&Filter::default())?);
-        let new = findings
-            .iter()
-            .filter(|finding| finding.state == State::New && status.new_findings.contains(&finding.id))
-            .count();
+        let is_news = |id: &String| status.new_findings.contains(id) || fixed.iter().any(|earlier| earlier.id == *id);
+        let new = findings.iter().filter(|finding| finding.state == State::New && is_news(&finding.id)).count();
+        let (known, others): (Vec<_>, Vec<_>) = findings.iter().cloned().partition(|one| one.state == State::Known);
         let (totals, reports) =
             (crate::store::Totals { cpu_seconds: cpu_time().as_secs_f64(), ..status.run }, coordinator.store.reports());
         if self.json {
@@ -148,18 +164,28 @@ impl Arguments {
                 (findings.len().into(), new.into(), status.minimizations_waiting.into());
             (summary["seed"], summary["seconds"], summary["reports"]) =
                 (status.seed.into(), started.elapsed().as_secs_f64().into(), reports.to_string_lossy().into());
+            summary["known_findings"] = known.len().into();
             say!("{summary}");
         } else {
-            super::findings::print_table(&findings)?;
+            for (heading, part) in [("in the catalogue of known bugs:", &known), ("not in the catalogue:", &others)] {
+                if !known.is_empty() && !part.is_empty() {
+                    say!("{heading}");
+                }
+                super::findings::print_table(part)?;
+            }
             say!(
-                "{} programs in {:.0} CPU seconds, {} accepted; {} findings, {new} of them new",
+                "{} programs in {:.0} CPU seconds, {} accepted; {} findings, {new} of them new and {} known",
                 totals.programs,
                 totals.cpu_seconds,
                 totals.accepted,
-                findings.len()
+                findings.len(),
+                known.len()
             );
             if status.minimizations_waiting > 0 {
-                say!("{} are not minimized yet; the next run does that first", status.minimizations_waiting);
+                say!(
+                    "{} are not minimized yet; the next run takes them up, as does `ciccada fuzz --time 0s --finish`",
+                    status.minimizations_waiting
+                );
             }
             say!("reports are in {}", reports.display());
         }

@@ -77,7 +77,7 @@ impl Arguments {
             );
             match &mut folder {
                 Some(folder) => folder
-                    .write(&file, &format!(", seed {}, program {index}, for CUDA ", self.seed))
+                    .write(&file, Some(&format!(", seed {}, program {index}, for CUDA ", self.seed)))
                     .with_context(|| format!("stopped after {index} programs"))?,
                 None => say!("{}", file.text),
             }

@@ -50,7 +50,7 @@ fn write_pages(folder: &Path) -> Result<()> {
     for page in std::fs::read_dir(&generated)? {
         let page = page?;
         let file = Source::new(page.file_name().to_string_lossy(), std::fs::read_to_string(page.path())?);
-        pages.write(&file, ".TH ciccada")?;
+        pages.write(&file, Some(".TH ciccada"))?;
     }
     Ok(())
 }

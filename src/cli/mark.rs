@@ -12,7 +12,7 @@ use crate::store::{Finding, Query, State};
 pub struct Arguments {
     /// Its id, or the start of it
     id: String,
-    /// new, reported, duplicate, ignored or fixed
+    /// new, known, reported, duplicate, ignored or fixed
     status: State,
     /// The vendor's number if reported, the other finding's id if a duplicate, the release or build if fixed
     reference: Option<String>,

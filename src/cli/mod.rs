@@ -1,6 +1,7 @@
 //! The commands, one to a file: parse, call, print.
 
 mod bundle;
+mod catalogue;
 mod check;
 mod comparison;
 mod export;
@@ -8,6 +9,7 @@ mod findings;
 mod fuzz;
 mod generate;
 mod import;
+mod known;
 mod manual;
 mod mark;
 mod minimize;
@@ -17,6 +19,7 @@ mod requeue;
 mod rules;
 mod serve;
 mod show;
+mod standing;
 mod submit;
 mod terminal;
 mod toolkit;
@@ -49,6 +52,7 @@ enum Command {
     Generate(generate::Arguments),
     Check(check::Arguments),
     Minimize(minimize::Arguments),
+    Known(known::Arguments),
     Findings(findings::Arguments),
     Show(show::Arguments),
     Mark(mark::Arguments),
@@ -57,6 +61,7 @@ enum Command {
     Recheck(recheck::Arguments),
     Requeue(requeue::Arguments),
     Rules(rules::Arguments),
+    Catalogue(catalogue::Arguments),
     Toolkit(toolkit::Arguments),
     Serve(serve::Arguments),
     Submit(submit::Arguments),
@@ -95,6 +100,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Generate(arguments) => arguments.run(),
         Command::Check(arguments) => arguments.run(),
         Command::Minimize(arguments) => arguments.run(),
+        Command::Known(arguments) => arguments.run(),
         Command::Findings(arguments) => arguments.run(),
         Command::Show(arguments) => arguments.run(),
         Command::Mark(arguments) => arguments.run(),
@@ -103,6 +109,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Recheck(arguments) => arguments.run(),
         Command::Requeue(arguments) => arguments.run(),
         Command::Rules(arguments) => arguments.run(),
+        Command::Catalogue(arguments) => arguments.run(),
         Command::Toolkit(arguments) => arguments.run(),
         Command::Serve(arguments) => arguments.run(),
         Command::Submit(arguments) => arguments.run(),

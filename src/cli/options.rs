@@ -57,7 +57,7 @@ pub struct FilterOptions {
     /// Only of this kind: signal, internal-error, hang, out-of-memory, bad-output or wrong-code
     #[arg(long)]
     kind: Option<Kind>,
-    /// Only in this state: new, reported, duplicate, ignored or fixed [default: all but duplicate]
+    /// Only in this state: new, known, reported, duplicate, ignored or fixed [default: all but duplicate]
     #[arg(long)]
     status: Option<State>,
     /// Only those found with this release, or seen in this patch release or build

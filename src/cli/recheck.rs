@@ -1,23 +1,25 @@
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use itertools::Itertools;
 use serde_json::json;
 
-use super::DONE;
 use super::options::{JobsOption, StateOption, healthy_toolkits, local_gpu};
 use super::terminal::say;
+use super::{DONE, NEGATIVE};
 use crate::minimize::parallel_map;
 use crate::nvcc::Driver;
 use crate::process::{Runner, Stop};
+use crate::report;
 use crate::store::{Entry, Filter, Finding, Query, Recheck, State};
 use crate::triage::{Replayed, replay};
 use crate::verdict::Kind;
 
-/// Replay every finding on a toolkit, and say what is fixed and what is back
+/// Replay every finding on a toolkit, and say what is fixed and what is back (exit status 1)
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  ciccada recheck --toolkit 13.5")]
+#[command(after_help = "Example:\n  ciccada recheck --toolkit 13.5 --junit recheck.xml")]
 pub struct Arguments {
     /// A version, or the path of an nvcc [default: the one found]
     #[arg(long, value_name = "T")]
@@ -29,6 +31,9 @@ pub struct Arguments {
     /// Print the results as a JSON array
     #[arg(long)]
     json: bool,
+    /// Also write them to this file as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
 }
 
 impl Arguments {
@@ -47,18 +52,26 @@ impl Arguments {
         let replays = parallel_map(self.jobs.count(), &entries, |entry| replay(driver, &entry.analysis, has_gpu))?;
         let ids = entries.iter().map(|entry| entry.finding.id.clone());
         let query = Query::Recheck(ids.zip(replays.iter().cloned()).collect());
-        let (bugs, mut results): (HashMap<String, Recheck>, _) = (self.state.existing()?.ask(query)?, Vec::new());
-        for (Entry { finding, .. }, Replayed { outcome, .. }) in entries.into_iter().zip(replays) {
-            let Some(result) = bugs.get(&finding.id).map(Recheck::to_string) else { continue };
-            match self.json {
-                true => results
-                    .push(json!({ "id": finding.id, "title": finding.title, "outcome": outcome, "result": result })),
-                false => say!("{}  {result:15}  {}", finding.id, finding.title),
+        let by_id: HashMap<String, Recheck> = self.state.existing()?.ask(query)?;
+        let (mut results, mut rows) = (Vec::new(), Vec::new());
+        for (Entry { finding, .. }, Replayed { outcome, .. }) in entries.iter().zip(replays) {
+            let Some(&result) = by_id.get(&finding.id) else { continue };
+            rows.push(
+                json!({ "id": finding.id, "title": finding.title, "outcome": outcome, "result": result.to_string() }),
+            );
+            results.push((finding, result));
+        }
+        if let Some(file) = &self.junit {
+            report::write_junit(file, toolkit.build, &results).context("the JUnit file was not written")?;
+        }
+        match self.json {
+            true => say!("{}", json!(rows)),
+            false => {
+                for (finding, result) in &results {
+                    say!("{}  {result:15}  {}", finding.id, finding.title);
+                }
             }
         }
-        if self.json {
-            say!("{}", json!(results));
-        }
-        Ok(DONE)
+        Ok(if results.iter().any(|(_, result)| *result == Recheck::Back) { NEGATIVE } else { DONE })
     }
 }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 
 use super::DONE;
-use super::fuzz::Campaign;
+use super::fuzz::{Campaign, CatalogueOption};
 use super::options::{StateOption, lower_priority};
 use crate::campaign::remote::{Broker, Connection, dispatch};
 use crate::campaign::{Settings, run_workers};
@@ -28,12 +28,15 @@ pub struct Arguments {
     #[command(flatten)]
     state: StateOption,
     #[command(flatten)]
+    catalogue: CatalogueOption,
+    #[command(flatten)]
     nats: Connection,
 }
 
 impl Arguments {
     pub fn run(self) -> Result<ExitCode> {
         let mut settings = self.config.as_deref().map_or_else(|| Ok(Settings::default()), Settings::read)?;
+        settings.catalogue &= !self.catalogue.no_catalogue;
         settings.jobs = self.jobs.map_or(settings.jobs, usize::from);
         anyhow::ensure!(
             settings.jobs > 0 || self.nats.nats.is_some(),
@@ -48,7 +51,9 @@ impl Arguments {
                 .with_context(|| format!("cannot listen on {}", self.listen))?;
             let broker = if self.nats.nats.is_some() { Some(Broker::connect(&self.nats).await?) } else { None };
             if let Some(url) = coordinator.settings.webhook.clone() {
-                tokio::spawn(announce_to(url, coordinator.announcements.subscribe()));
+                let own = format!("http://{}", listener.local_addr()?);
+                let dashboard = coordinator.settings.dashboard_url.clone().unwrap_or(own);
+                tokio::spawn(announce_to(url, dashboard, coordinator.announcements.subscribe()));
             }
             tracing::info!(
                 "listening on http://{}; the token is in {}",

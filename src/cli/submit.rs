@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::minimize::print_result;
 use super::options::StateOption;
+use super::standing::print_standing;
 use super::terminal::{end_progress, progress, say};
 use super::{DONE, NEGATIVE};
 use crate::nvcc::UserCommand;
@@ -72,11 +73,12 @@ impl Arguments {
                     say!("There is no report: {reason}");
                     return Ok(NEGATIVE);
                 }
-                Some(SubmissionStatus::Done { report }) => {
+                Some(SubmissionStatus::Done { report, known }) => {
                     end_progress();
                     destination.begin(xxhash_rust::xxh3::xxh3_64(id.as_bytes()))?;
                     let folder = destination.finish(&report)?;
                     print_result(&report.analysis, &folder)?;
+                    print_standing(&known, &report.analysis)?;
                     if !report.analysis.is_minimized {
                         say!("the service's time ran out; `ciccada minimize` has no such limit");
                     }

@@ -11,7 +11,7 @@ use super::{check_names, files, mode_of, render};
 use crate::store::{Entry, Finding};
 use crate::syntax::Source;
 
-/// Each report in a folder of its name, and an index page if there are several.
+/// Each report in a folder of its name.
 pub fn export_files(entries: &[Entry]) -> Result<Vec<Source>> {
     let mut all = Vec::new();
     for entry in entries {
@@ -21,12 +21,13 @@ pub fn export_files(entries: &[Entry]) -> Result<Vec<Source>> {
                 .map(|file| Source::new(format!("{}/{}", entry.finding.name(), file.name), file.text)),
         );
     }
-    if entries.len() > 1 {
-        let rows: Vec<(String, &Finding)> =
-            entries.iter().map(|entry| (entry.finding.name(), &entry.finding)).collect();
-        all.push(Source::new("index.html", render("index.html", serde_json::json!({ "rows": rows }))?));
-    }
     Ok(all)
+}
+
+/// A file of this name in `templates/` that lists reports, to lie beside their folders.
+pub(super) fn listing(name: &str, findings: &[&Finding]) -> Result<Source> {
+    let rows = findings.iter().map(|finding| (finding.name(), finding)).collect_vec();
+    Ok(Source::new(name, render(name, serde_json::json!({ "rows": rows }))? + "\n"))
 }
 
 /// A `.tar.gz` that names no owner.

@@ -7,11 +7,13 @@ use anyhow::{Context, Result, bail};
 use super::disk::{Backup, Found, Neighbours, checksum, mode_of, write_whole};
 use crate::syntax::Source;
 
-const CHECKSUM_LABEL: &str = "ciccada checksum ";
+pub(super) const CHECKSUM_LABEL: &str = "ciccada checksum ";
 
 /// The text with a last line by which ciccada can tell later that it wrote the file, and that nobody changed it.
 fn with_checksum(file: &Source) -> String {
     let (open, close) = match file.name.rsplit('.').next() {
+        _ if file.text.starts_with("<?xml") => ("<!--", " -->"),
+        Some("cmake") => ("#", ""),
         Some("html") => ("<!--", " -->"),
         Some("1") => (r#".\""#, ""),
         _ => ("//", ""),
@@ -35,7 +37,7 @@ impl LooseFiles {
     /// Fails if the name is taken by anything but an unchanged file of ciccada's.
     ///
     /// Files of format 1 have no checksum. One that holds `signature` may have been edited, and is moved aside.
-    pub fn write(&mut self, file: &Source, signature: &str) -> Result<()> {
+    pub fn write(&mut self, file: &Source, signature: Option<&str>) -> Result<()> {
         let path = self.folder.join(&file.name);
         match Found::at(&path) {
             Found::Nothing => {}
@@ -43,7 +45,7 @@ impl LooseFiles {
             Found::File(bytes) => {
                 let text = String::from_utf8_lossy(&bytes);
                 let body = text.trim_end().rsplit_once('\n').map_or("", |(body, _)| body);
-                match (text.contains(CHECKSUM_LABEL), text.contains(signature)) {
+                match (text.contains(CHECKSUM_LABEL), signature.is_some_and(|words| text.contains(words))) {
                     (true, _) if text == with_checksum(&Source::new(&file.name, body)) => {}
                     (true, _) => bail!("{} has been changed since ciccada wrote it", path.display()),
                     (false, true) => self.backup.take(&path, &file.name)?,

@@ -6,6 +6,7 @@ use serde::Serialize;
 use similar::TextDiff;
 
 use crate::failure::Description;
+use crate::known::Releases;
 use crate::nvcc::shell_lines;
 use crate::store::{Finding, Origin, Presence};
 use crate::toolkit::{Arch, install_line};
@@ -24,8 +25,7 @@ pub struct View<'a> {
     rows: Vec<(String, Vec<Outcome>)>,
     /// Then one sentence says what the table would.
     is_same_everywhere: bool,
-    affected: String,
-    unaffected: String,
+    releases: String,
     workarounds: Vec<String>,
     control_diff: Option<String>,
     install: String,
@@ -52,7 +52,6 @@ impl<'a> View<'a> {
                     architectures.iter().map(outcome).collect(),
                 )
             });
-        let affected = analysis.builds_with(Outcome::Same);
         let (install, nvcc) = install_line(analysis.build());
         Ok(Self {
             finding,
@@ -66,13 +65,7 @@ impl<'a> View<'a> {
             stack: failure.stack.join("\n"),
             rows: rows.collect(),
             architectures,
-            unaffected: analysis
-                .builds_with(Outcome::Pass)
-                .iter()
-                .filter(|build| !affected.contains(build))
-                .map(|build| analysis.name_of(*build))
-                .join(", "),
-            affected: affected.iter().map(|build| analysis.name_of(*build)).join(", "),
+            releases: Releases::of(analysis).to_string(),
             workarounds: analysis.workarounds(),
             control_diff: control_diff(analysis)?,
             install: format!("{install}\nNVCC=$PWD/{} ./repro.sh", nvcc.display()),

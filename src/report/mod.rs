@@ -4,6 +4,7 @@ mod checkpoint;
 mod destination;
 mod disk;
 mod export;
+mod junit;
 mod loose;
 mod markdown;
 mod privacy;
@@ -24,6 +25,7 @@ use serde::{Deserialize, Serialize};
 
 pub use destination::{Destination, Product};
 pub use export::{archive, export_files, read_report, read_reports};
+pub use junit::write_junit;
 pub use loose::{LooseFiles, write_under_free_name};
 pub use markdown::View;
 pub use privacy::{is_private, scrubbed};

@@ -90,6 +90,8 @@ pub fn scrubbed(analysis: &Analysis) -> Analysis {
         aliases: analysis.aliases.clone(),
         // It quotes the user's own file, so it is for their terminal only.
         difference: None,
+        // A state has it in the finding.
+        catalogued: None,
     }
 }
 

@@ -18,7 +18,7 @@ use super::{Answer, Refusal, Service, Shared, Upload, token};
 use crate::campaign::{Priority, RuleRow, Status};
 use crate::minimize::Progress;
 use crate::report;
-use crate::store::{self, Entry, Filter, Finding, SubmissionOutcome, Urgency, WAITING};
+use crate::store::{self, Entry, Filter, Finding, Recognition, SubmissionOutcome, Urgency, WAITING};
 
 pub(super) fn routes() -> Router<Arc<Service>> {
     Router::new()
@@ -37,10 +37,21 @@ pub(super) fn routes() -> Router<Arc<Service>> {
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "state", rename_all = "kebab-case")]
 pub enum SubmissionStatus {
-    Waiting { ahead: usize },
-    Running { progress: Progress },
-    Done { report: Box<Entry> },
-    NoReport { reason: String },
+    Waiting {
+        ahead: usize,
+    },
+    Running {
+        progress: Progress,
+    },
+    Done {
+        report: Box<Entry>,
+        /// What was known of the bug before.
+        #[serde(default)]
+        known: Box<Recognition>,
+    },
+    NoReport {
+        reason: String,
+    },
 }
 
 impl Service {
@@ -59,14 +70,9 @@ impl Service {
         }
         Ok(match store.outcome(id).map_err(Refusal::with(StatusCode::NOT_FOUND))? {
             SubmissionOutcome::Report(analysis) => {
-                let mut finding = Finding::of(&analysis);
-                // Its signature may be the id of another bug here.
-                if analysis.is_minimized
-                    && let Some(stored) = store.view().finding_for(&analysis)?
-                {
-                    finding.id = stored.id;
-                }
-                SubmissionStatus::Done { report: Box::new(Entry { finding, analysis: *analysis }) }
+                let known = Box::new(store.view().recognize_submission(&analysis)?);
+                let finding = Finding { id: known.id.clone(), ..Finding::of(&analysis) };
+                SubmissionStatus::Done { report: Box::new(Entry { finding, analysis: *analysis }), known }
             }
             SubmissionOutcome::NoReport(reason) => SubmissionStatus::NoReport { reason },
         })
@@ -160,7 +166,7 @@ async fn submission(State(service): Shared, Path(id): Path<String>) -> Answer<Js
 
 async fn submission_archive(State(service): Shared, Path(id): Path<String>) -> Answer<impl IntoResponse> {
     match block_in_place(|| service.submission(&id))? {
-        SubmissionStatus::Done { report } => archive(*report),
+        SubmissionStatus::Done { report, .. } => archive(*report),
         _ => Err(Refusal(StatusCode::NOT_FOUND, "this submission has no report".into())),
     }
 }

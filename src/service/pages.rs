@@ -130,9 +130,11 @@ async fn submit(State(service): Shared) -> Answer<Html<String>> {
 
 async fn submission(State(service): Shared, Path(id): Path<String>) -> Answer<Html<String>> {
     match block_in_place(|| service.submission(&id))? {
-        SubmissionStatus::Done { report } => {
-            page("finding", || report_values(&report, format!("api/submissions/{id}/report.tar.gz")))
-        }
+        SubmissionStatus::Done { report, known } => page("finding", || {
+            let mut values = report_values(&report, format!("api/submissions/{id}/report.tar.gz"))?;
+            values["known"] = json!(known.sentences(report.analysis.toolkit));
+            Ok(values)
+        }),
         status => page("submission", || Ok(json!(status))),
     }
 }

@@ -1,28 +1,28 @@
-//! Tells another system of each new finding.
+//! Tells another system of each new bug.
 
 use std::time::Duration;
 
-use serde_json::json;
+use itertools::Itertools;
+use serde_json::{Value, json};
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
 
-use crate::store::Finding;
+use crate::campaign::Announcement;
 
 const ATTEMPTS: u32 = 3;
 const PATIENCE: Duration = Duration::from_secs(10);
 
-/// Posts the finding's fields, never its source. A webhook that is down loses only its own messages.
-pub async fn announce_to(url: String, mut findings: Receiver<Finding>) {
+/// `dashboard` is the address that links start with. A webhook that is down loses only its own messages.
+pub async fn announce_to(url: String, dashboard: String, mut announcements: Receiver<Announcement>) {
     let agent: ureq::Agent =
         ureq::Agent::config_builder().timeout_global(Some(PATIENCE)).max_redirects(0).build().into();
     loop {
-        let finding = match findings.recv().await {
-            Ok(finding) => finding,
+        let announcement = match announcements.recv().await {
+            Ok(announcement) => announcement,
             Err(RecvError::Lagged(_)) => continue,
             Err(RecvError::Closed) => return,
         };
-        // Chat services show `text`, and read markup in it, so it holds nothing that a compiler printed.
-        let body = json!({ "text": format!("ciccada: new {} in {} of CUDA {}: {}", finding.kind, finding.stage, finding.toolkit, finding.id), "finding": finding });
+        let (body, finding) = (message(&announcement, &dashboard), &announcement.finding);
         for attempt in 1..=ATTEMPTS {
             let (request, body) = (agent.post(&url), body.clone());
             match tokio::task::spawn_blocking(move || request.send_json(body)).await {
@@ -34,4 +34,18 @@ pub async fn announce_to(url: String, mut findings: Receiver<Finding>) {
             }
         }
     }
+}
+
+fn message(Announcement { finding, case }: &Announcement, dashboard: &str) -> Value {
+    let link = format!("{}/#findings/{}", dashboard.trim_end_matches('/'), finding.id);
+    // Chat services show `text`, and read markup in it, so it holds nothing that a compiler printed or was given.
+    let text = format!(
+        "ciccada: new {} in {} of CUDA {}: {} {link}",
+        finding.kind, finding.stage, finding.toolkit, finding.id
+    );
+    let case = case.as_ref().map(|case| {
+        let commands = case.recipe.steps.iter().map(|step| step.words()).collect_vec();
+        json!({ "sources": case.sources, "args": commands })
+    });
+    json!({ "text": text, "finding": finding, "link": link, "case": case })
 }

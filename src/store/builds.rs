@@ -108,6 +108,12 @@ impl Finding {
         }
     }
 
+    /// Whether it is new again after a fix, and not only a new finding whose releases have a gap.
+    pub(super) fn is_reopened(&self) -> bool {
+        let has_come_back = self.builds.iter().any(|record| record.presence == Presence::Back);
+        self.state == State::New && self.state_changed > 0 && has_come_back
+    }
+
     /// Whether the finding is marked as fixed in this build or an earlier one.
     fn is_fixed_by(&self, build: BuildId) -> bool {
         let named = self.reference.as_ref().and_then(|text| text.parse::<BuildId>().ok());
@@ -210,8 +216,12 @@ impl Transaction<'_> {
         let is_gone = presence == Presence::Absent && !later.any(|record| record.presence.fails());
         Ok(match replayed.outcome {
             Outcome::Same if was_fixed => self.set_state(id, State::New, None).map(|()| Recheck::Back)?,
+            // A campaign may have met it first. It stays news in this build until a person marks it.
+            Outcome::Same if finding.is_reopened() && finding.presence_in(build) == Some(Presence::Back) => {
+                Recheck::Back
+            }
             Outcome::Same => Recheck::StillFails,
-            _ if is_gone && matches!(finding.state, State::New | State::Reported) => {
+            _ if is_gone && matches!(finding.state, State::New | State::Known | State::Reported) => {
                 self.set_state(id, State::Fixed, Some(build.to_string())).map(|()| Recheck::Fixed)?
             }
             Outcome::Pass => Recheck::Passes,

@@ -71,14 +71,7 @@ impl Transaction<'_> {
         let mut undecided = None;
         for finding in candidates {
             let known = Trigger::of(&self.entry(&finding.id)?.analysis);
-            let is_it = match (known.is_reduced, new.is_reduced) {
-                _ if finding.origin == Origin::Unconfirmed => true,
-                // A case that is only alike is kept as a duplicate, so that a wrong guess can be undone.
-                (true, true) => known.constructs == new.constructs,
-                (true, false) => known.is_in(&new),
-                (false, _) => false,
-            };
-            if is_it {
+            if finding.origin == Origin::Unconfirmed || known.takes(&new) {
                 return Ok(Some(finding));
             }
             if !new.is_reduced && finding.is_undecided() {
@@ -157,7 +150,7 @@ impl Finding {
     pub(super) fn take_case_of(&mut self, analysis: &Analysis) {
         self.input = analysis.input;
         self.tokens = Self::of(analysis).tokens;
-        self.title = analysis.failure.title.clone();
+        self.title = analysis.title();
         self.origin = Origin::Hit;
     }
 }

@@ -101,15 +101,23 @@ impl Transaction<'_> {
         self.note_matrix(id, &analysis)
     }
 
-    /// The bug's first finding stands for it, unless its input is invalid or unreduced and the other's is not.
-    fn join(&mut self, known: &str, newcomer: &str) -> Result<()> {
+    /// The bug's first finding stands for it, unless its input is invalid or unreduced and the other's is not, or
+    /// only the other is in the catalogue.
+    pub(super) fn join(&mut self, known: &str, newcomer: &str) -> Result<()> {
         let mut firsts = [self.first_of_bug(known)?, self.first_of_bug(newcomer)?];
-        let can_move = |finding: &Finding| finding.state == State::New && !finding.pinned;
+        let can_move = |finding: &Finding| matches!(finding.state, State::New | State::Known) && !finding.pinned;
         firsts.sort_by_key(|first| {
-            (can_move(first), !first.is_reduced(), first.input == Validity::Invalid, first.first_seen)
+            (
+                can_move(first),
+                first.state != State::Known,
+                !first.is_reduced(),
+                first.input == Validity::Invalid,
+                first.first_seen,
+            )
         });
         let [original, duplicate] = firsts;
-        if original.id != duplicate.id && can_move(&duplicate) {
+        let are_two_entries = original.state == duplicate.state && original.reference != duplicate.reference;
+        if original.id != duplicate.id && can_move(&duplicate) && !are_two_entries {
             self.set_state(&duplicate.id, State::Duplicate, Some(original.id.clone()))?;
             if original.is_reduced() && !duplicate.is_reduced() {
                 self.remove(&QUEUE, &duplicate.id);

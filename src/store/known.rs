@@ -13,10 +13,12 @@ pub struct Known {
     pub signatures: FxHashSet<String>,
     /// By their findings' ids, the reduced cases that can explain a hit whose signature does not.
     pub triggers: Vec<(String, Trigger)>,
+    /// Whether a failure that is none of these is looked up in the catalogue.
+    pub uses_catalogue: bool,
 }
 
 impl Store {
-    pub fn known(&self) -> Result<Known> {
+    pub fn known(&self, uses_catalogue: bool) -> Result<Known> {
         let view = self.view();
         let triggers = view.under(&TRIGGERS, "")?.into_iter();
         let mut triggers: Vec<_> =
@@ -33,6 +35,6 @@ impl Store {
                 || trigger.can_explain_other_sites() && findings.get(id).is_some_and(Finding::has_own_case)
         });
         triggers.extend(view.under(&INPUT_TRIGGERS, "")?);
-        Ok(Known { signatures: signatures.into_keys().collect(), triggers })
+        Ok(Known { signatures: signatures.into_keys().collect(), triggers, uses_catalogue })
     }
 }

@@ -12,9 +12,11 @@ mod opening;
 mod query;
 mod queue;
 mod rebuild;
+mod recognition;
 mod records;
 mod reports;
 mod seal;
+mod since;
 mod submissions;
 mod table;
 
@@ -36,8 +38,10 @@ pub use import::Imported;
 pub use known::Known;
 pub use query::{Entry, Filter, Query};
 pub use queue::Queued;
+pub use recognition::Recognition;
 pub use records::*;
 pub use reports::{ReportWriter, Urgency};
+pub use since::Since;
 pub use submissions::{SubmissionOutcome, Upload};
 pub use table::{Table, Transaction};
 
@@ -90,6 +94,11 @@ impl Store {
     /// Also if its database is gone, which opening it then repairs.
     pub fn exists(folder: &Path) -> bool {
         [database::FOLDER, opening::FORMAT_FILE].iter().any(|name| folder.join(name).exists())
+    }
+
+    /// Whether opening it would change its format.
+    pub fn is_outdated(folder: &Path) -> bool {
+        opening::format_of(folder).is_some_and(|format| format < opening::FORMAT)
     }
 
     /// Grows with each change to a finding that is more than a count.

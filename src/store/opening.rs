@@ -17,7 +17,7 @@ use super::{REPORTS, now, write_durably};
 use crate::process::DiskFull;
 
 /// Of the records. A later release that changes them must migrate from every earlier number.
-const FORMAT: u32 = 2;
+pub(super) const FORMAT: u32 = 2;
 pub(super) const FORMAT_FILE: &str = "format";
 /// A rebuilt database is complete here before it takes the place of the old one.
 const REBUILT: &str = "database.rebuilt";
@@ -30,11 +30,15 @@ enum Condition {
     Damaged(Records),
 }
 
+pub(super) fn format_of(state: &Path) -> Option<u32> {
+    fs::read_to_string(state.join(FORMAT_FILE)).ok()?.trim().parse().ok()
+}
+
 pub(super) fn open(state: &Path) -> Result<sled::Db> {
     let path = state.join(FOLDER);
     let cannot_open = || format!("cannot open {}", path.display());
     // The number stands outside sled, so that a newer format is refused before sled touches a file.
-    let format = fs::read_to_string(state.join(FORMAT_FILE)).ok().and_then(|text| text.trim().parse::<u32>().ok());
+    let format = format_of(state);
     ensure!(
         format <= Some(FORMAT),
         "{} has format {}, from a newer ciccada; this one reads format {FORMAT}",

@@ -38,6 +38,8 @@ pub enum Query {
     Entry(String),
     /// By a list of `Finding`: the duplicates of this one, and the others with its signature.
     Related(String),
+    /// By a `Recognition`.
+    Recognize(Box<Analysis>),
     /// By the `Finding`.
     Mark { id: String, state: State, reference: Option<String> },
     /// By a list of `Imported`. Each inner list has reports from one folder.
@@ -56,6 +58,7 @@ impl Store {
             Query::Findings(filter) => to_raw_value(&self.findings(&filter)?)?,
             Query::Entry(id) => to_raw_value(&self.entry(&id)?)?,
             Query::Related(id) => to_raw_value(&self.related(&id)?)?,
+            Query::Recognize(analysis) => to_raw_value(&self.view().recognize(&analysis)?)?,
             Query::Mark { id, state, reference } => to_raw_value(&self.mark(&id, state, reference)?)?,
             Query::Import(lists) => to_raw_value(&self.change(|changes| changes.import(lists))?)?,
             Query::Recheck(replays) => to_raw_value(&self.change(|changes| changes.recheck(replays))?)?,
@@ -133,7 +136,9 @@ impl Store {
         let mut chosen: Vec<String> = ids.iter().map(|id| self.full_id(id)).collect::<Result<_>>()?;
         if ids.is_empty() {
             let is_wanted = |finding: &Finding| {
-                !finding.is_reduced() && finding.state != State::Ignored && finding.origin != Origin::Unconfirmed
+                !finding.is_reduced()
+                    && !matches!(finding.state, State::Ignored | State::Known)
+                    && finding.origin != Origin::Unconfirmed
             };
             chosen.extend(self.findings(&Filter::default())?.into_iter().filter(is_wanted).map(|finding| finding.id));
         }

@@ -40,7 +40,7 @@ impl Transaction<'_> {
             let is_more_valid = input.validity < inputs[0].validity.min(finding.input);
             // One that was set aside gets another chance with another input.
             let is_another_chance = !finding.is_reduced() && self.get(&QUEUE, id)?.is_none();
-            if (is_more_valid || is_another_chance) && !matches!(finding.state, State::Duplicate | State::Ignored) {
+            if (is_more_valid || is_another_chance) && finding.wants_reducing() {
                 self.put(&QUEUE, id, &Queued::default())?;
             }
             inputs.push(input);
@@ -52,8 +52,7 @@ impl Transaction<'_> {
 
     pub(super) fn enqueue_if_unreduced(&mut self, id: &str) -> Result<()> {
         let finding = self.finding(id)?;
-        let is_wanted =
-            !matches!(finding.state, State::Duplicate | State::Ignored) && finding.origin != Origin::Unconfirmed;
+        let is_wanted = finding.wants_reducing() && finding.origin != Origin::Unconfirmed;
         if is_wanted && !finding.is_reduced() && self.get(&QUEUE, id)?.is_none() {
             self.put(&QUEUE, id, &Queued::default())?;
         }

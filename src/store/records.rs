@@ -48,6 +48,8 @@ pub fn now() -> u64 {
 #[strum(serialize_all = "lowercase")]
 pub enum State {
     New,
+    /// It is in the catalogue.
+    Known,
     Reported,
     Duplicate,
     Ignored,
@@ -83,7 +85,8 @@ pub struct Finding {
     pub hits: u64,
     pub input: Validity,
     pub state: State,
-    /// The vendor's number for a reported bug, the other finding for a duplicate, the build for a fixed one.
+    /// The vendor's number for a reported bug, the other finding for a duplicate, the build for a fixed one, the
+    /// entry of the catalogue for a known one.
     pub reference: Option<String>,
     /// Of the reduced case, once there is one.
     pub tokens: Option<usize>,
@@ -108,7 +111,7 @@ pub struct Finding {
 impl Finding {
     pub fn of(analysis: &Analysis) -> Self {
         let tokens = analysis.is_minimized.then(|| analysis.case.tokens());
-        Self { tokens, ..Self::new(&analysis.failure, analysis.build(), analysis.input) }
+        Self { tokens, title: analysis.title(), ..Self::new(&analysis.failure, analysis.build(), analysis.input) }
     }
 
     pub fn new(failure: &Failure, build: BuildId, input: Validity) -> Self {
@@ -140,6 +143,11 @@ impl Finding {
 
     pub fn is_reduced(&self) -> bool {
         self.tokens.is_some()
+    }
+
+    /// Whether another or a smaller case for it is worth a reduction.
+    pub(super) fn wants_reducing(&self) -> bool {
+        !matches!(self.state, State::Duplicate | State::Ignored | State::Known)
     }
 
     /// The id of the finding that it is a duplicate of.

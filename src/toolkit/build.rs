@@ -37,6 +37,11 @@ const PATCH_RELEASES: [(u32, u32, &[Option<u32>]); 15] = [
 /// The programs that can fail, relative to the toolkit's root.
 const TOOLS: [&str; 5] = ["bin/cudafe++", "nvvm/bin/cicc", "bin/ptxas", "bin/nvlink", "bin/fatbinary"];
 
+/// The releases that can be installed and that this ciccada knows of, oldest first.
+pub fn published() -> impl Iterator<Item = Version> {
+    PATCH_RELEASES.iter().map(|&(major, minor, _)| Version { major, minor })
+}
+
 /// The name of one build, such as `13.5.79+4be1a2`. Users and older records may give less of it: a version (`13.5`),
 /// a patch release (`13.5.1`), or what `nvcc --version` prints (`13.5.79`).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

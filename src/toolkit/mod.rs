@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use regex::Regex;
 
-pub use build::BuildId;
+pub use build::{BuildId, published};
 pub use install::{PINNED, install, install_line};
 pub use locate::{find, find_installed, installed};
 pub use names::{Arch, Version};

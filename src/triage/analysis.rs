@@ -125,6 +125,9 @@ pub struct Analysis {
     pub aliases: Vec<String>,
     /// From `--good` or `--good-args`: the least change to what works that makes it fail.
     pub difference: Option<String>,
+    /// The entry of the catalogue that is this bug, once it has been looked up.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub catalogued: Option<String>,
 }
 
 impl Analysis {

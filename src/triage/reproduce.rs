@@ -181,6 +181,7 @@ impl Lab<'_> {
             control: None,
             aliases: Vec::new(),
             difference: None,
+            catalogued: None,
         };
         if input != Validity::Unknown || confirmed.failure.after_errors {
             self.weigh_evidence(&mut analysis)?;

@@ -74,6 +74,12 @@ impl Trigger {
         self.constructs.are_in(&hit.constructs) && self.flags.is_subset(&hit.flags)
     }
 
+    /// Whether a case with this one's coarse signature is a hit of this one's finding. A reduced case that is only
+    /// alike is not: it is kept as a duplicate, so that a wrong guess can be undone.
+    pub fn takes(&self, new: &Self) -> bool {
+        self.is_reduced && if new.is_reduced { self.constructs == new.constructs } else { self.is_in(new) }
+    }
+
     /// A reduction can make a construct that its input lacked, as when it inlines a lambda. This gives what the input
     /// had of the reduced case, by which its like are known from then on. `None` if it had all.
     pub fn as_written_in(&self, input: &Self) -> Option<Self> {
@@ -98,12 +104,9 @@ impl Trigger {
         format!("{:012x}", xxh3_64(format!("{taken}\n{names}").as_bytes()) >> 16)
     }
 
-    /// Enough where something else already speaks for one bug, such as an equal signature: one case needs all that
-    /// the other does, or they share half of their needs.
+    /// Enough where something else already speaks for one bug, such as an equal signature.
     pub fn overlaps(&self, other: &Self) -> bool {
-        let (own, others) = (self.constructs.needed(), other.constructs.needed());
-        let shared = own.intersection(others).count();
-        shared == own.len().min(others.len()) || 2 * shared >= own.union(others).count()
+        self.constructs.overlap(&other.constructs)
     }
 
     /// With different signatures, the cases alone must show it, and the less they need the more alike they must be.
@@ -226,23 +229,24 @@ mod tests {
         Failure::new(stage, Kind::Signal, symptom, vec![site.into()])
     }
 
-    /// Each row of the table of bugs is a bug of its own. It must stay one even if its signature is of no help.
+    /// Each entry of the catalogue is a bug of its own. It must stay one even if its signature is of no help.
     #[test]
     fn the_listed_bugs_stay_apart_whatever_their_signatures() {
-        let crashes = include_str!("../../docs/bugs.md").lines().take_while(|line| !line.starts_with("## Wrong code"));
-        let table = crashes.map(|row| row.split(" | ").collect_vec());
-        let rows = table.filter(|cells| cells.len() == 5 && cells[4].starts_with('`')).collect_vec();
-        assert!(rows.len() > 50);
-        let trigger = |cells: &[&str]| {
-            let stage = cells[0].trim_start_matches("| ").parse().unwrap();
+        let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/corpus/known")).unwrap();
+        let trigger = |path: std::path::PathBuf| {
+            let (text, name) = (std::fs::read_to_string(&path).unwrap(), path.file_name()?.to_str()?.to_owned());
+            let stage = text.split_once("// stage = \"")?.1.split_once('"')?.0.parse().unwrap();
             let failure = match stage {
-                Stage::Host => Failure::new(stage, Kind::BadOutput, cells[1], Vec::new()),
-                _ => crash(stage, "SIGSEGV", cells[1]),
+                Stage::Host => Failure::new(stage, Kind::BadOutput, &name, Vec::new()),
+                _ => crash(stage, "SIGSEGV", &name),
             };
-            reduced(&failure, cells[4].trim_matches(['`', '|', ' ']), "13.5")
+            let is_compared = !["wrong-code", "rejects-valid"].iter().any(|kind| text.contains(&format!("\"{kind}\"")));
+            is_compared.then_some((name, reduced(&failure, text.split_once("\n\n")?.1, "13.5")))
         };
-        let joined = rows.iter().array_combinations().filter(|[one, other]| trigger(one).is_same_bug(&trigger(other)));
-        assert_eq!(joined.map(|[one, other]| (one[4], other[4])).collect_vec(), []);
+        let bugs = files.filter_map(|file| trigger(file.unwrap().path())).collect_vec();
+        assert!(bugs.len() > 50);
+        let joined = bugs.iter().array_combinations().filter(|[one, other]| one.1.is_same_bug(&other.1));
+        assert_eq!(joined.map(|[one, other]| format!("{} {}", one.0, other.0)).collect_vec(), [""; 0]);
     }
 
     #[test]

@@ -69,8 +69,10 @@ impl Failure {
         place.map_or(&self.symptom, |(start, _)| start)
     }
 
+    /// A tool's stack starts in its own code: the frames in the C library only write its message or raise its signal.
     pub(super) fn with_stack(self, stack: &[Frame]) -> Self {
-        Self { stack: stack.iter().take(SHOWN_FRAMES).map(Frame::to_string).collect(), ..self }
+        let own = stack.iter().position(|frame| !frame.is_in_system_library()).filter(|_| self.stage != Stage::Program);
+        Self { stack: stack.iter().skip(own.unwrap_or(0)).take(SHOWN_FRAMES).map(Frame::to_string).collect(), ..self }
     }
 }
 
@@ -165,6 +167,15 @@ mod tests {
     fn a_hang_is_named_by_what_most_samples_share() {
         let samples = [stack([90, 3, 2, 1]), stack([91, 4, 2, 1]), stack([92, 5, 2, 1]), stack([93, 8, 1])];
         assert_eq!(hot_path(&samples), stack([1, 2]));
+    }
+
+    #[test]
+    fn a_tools_stack_starts_in_the_tool() {
+        let write = Frame { module: "libc.so.6".into(), offset: 1, function: 1, symbol: Some("write".into()) };
+        let frames = [vec![write], stack([2, 3])].concat();
+        let shown = |stage| Failure::new(stage, Kind::InternalError, "C7907", Vec::new()).with_stack(&frames).stack;
+        assert_eq!(shown(Stage::Ptxas), ["cicc+0x2", "cicc+0x3"]);
+        assert_eq!(shown(Stage::Program).len(), 3);
     }
 
     #[test]

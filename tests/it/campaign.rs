@@ -1,3 +1,5 @@
+use std::process::Command;
+
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
@@ -46,13 +48,8 @@ fn a_campaign_finds_minimizes_resumes_and_exports() {
 
     folder.run(&format!("export {id} --out bugs.tar.gz")).exits(0);
     let elsewhere = Folder::with(&[]);
-    Ran::of(
-        std::process::Command::new("tar")
-            .arg("-xzf")
-            .arg(folder.path().join("bugs.tar.gz"))
-            .current_dir(elsewhere.path()),
-    )
-    .exits(0);
+    Ran::of(Command::new("tar").arg("-xzf").arg(folder.path().join("bugs.tar.gz")).current_dir(elsewhere.path()))
+        .exits(0);
     repro_script(&elsewhere.path().join(format!("ptxas-bad-output-{id}")), "13.5").exits(0);
     elsewhere.run("import .").exits(0).says("1 of them new");
     assert_eq!(minimized_finding(&elsewhere).unwrap()["hits"], hits());
@@ -60,7 +57,11 @@ fn a_campaign_finds_minimizes_resumes_and_exports() {
     folder.run(&format!("mark {id} reported 4711")).exits(0);
     assert_eq!(folder.run("findings --json --status reported").json()[0]["reference"], "4711");
     folder.run(&format!("mark {id} fixed 13.5")).exits(0);
-    folder.run("recheck --toolkit 13.5").exits(0).says(&format!("{id}  back"));
+    folder.run("recheck --toolkit 13.5 --junit results/back.xml").exits(1).says(&format!("{id}  back"));
+    let junit = folder.read("results/back.xml");
+    assert!(junit.contains(&format!(r#"name="{id}"><failure message="back: ptxas: rejects cicc&#x27;s"#)), "{junit}");
+    folder.run("recheck --toolkit 13.5 --junit results/back.xml").exits(0).says("still fails");
+    assert!(folder.read("results/back.xml").contains(r#"failures="0" errors="0" skipped="1""#));
 }
 
 #[test]
@@ -80,6 +81,18 @@ fn a_release_that_lacks_the_bug_marks_it_fixed() {
     folder.run("recheck --toolkit 13.0").exits(0).says("still fails");
     folder.run("recheck --toolkit 13.5").exits(0).says("fixed");
     assert_eq!(folder.run("findings --json").json()[0]["state"], "fixed");
+    for (since, listed) in [("12.9", 1), ("13.0", 0), ("1h", 1), ("2999-01-01", 0)] {
+        assert_eq!(folder.findings(&format!("--since {since}")).len(), listed, "{since}");
+    }
+
+    folder.write("suite/index.html", "my own page");
+    folder.run("export --all --ctest --out suite").exits(0);
+    assert_eq!(folder.read("suite/index.html"), "my own page");
+    assert!(folder.read("suite/ciccada-index.html").contains("cudafe-signal-"));
+    let ctest = |nvcc: &str| Ran::of(Command::new("ctest").current_dir(folder.path().join("suite")).env("NVCC", nvcc));
+    ctest(&nvcc("13.5")).exits(0).says("0 tests failed out of 2");
+    ctest(&nvcc("13.0")).exits(8).says("1 tests failed out of 2").says("2 - cudafe-signal-");
+    ctest("no-such-nvcc").exits(8).says("(Skipped)").says("1 - nvcc (Failed)");
 }
 
 #[test]

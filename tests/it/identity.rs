@@ -184,7 +184,10 @@ fn a_finding_has_the_builds_that_it_was_seen_fixed_and_back_in() {
     let id = import_minimized(&folder, PENDING_COUNT, &format!("--no-matrix --toolkit {seen}"));
     for (build, result, state) in [(&fixed, "fixed", "fixed"), (&seen, "still fails", "fixed"), (&back, "back", "new")]
     {
-        folder.run(&format!("recheck --toolkit {build}")).exits(0).says(&format!("{id}  {result}"));
+        folder
+            .run(&format!("recheck --toolkit {build}"))
+            .exits(i32::from(result == "back"))
+            .says(&format!("{id}  {result}"));
         assert_eq!(folder.shown(&id)["state"], state);
     }
     assert_eq!(history(&folder.shown(&id)), ["seen", "fixed", "back"]);

@@ -10,6 +10,7 @@ mod files;
 mod grammar;
 mod identity;
 mod kinds;
+mod known;
 mod libraries;
 mod minimize;
 mod nats;

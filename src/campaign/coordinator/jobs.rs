@@ -8,6 +8,7 @@ use itertools::Itertools;
 
 use super::disk::unless_full;
 use super::{Coordinator, Live};
+use crate::campaign::share::FINDING_TIME;
 use crate::campaign::{Job, JobResult, Priority, Reduction, learning};
 use crate::store::*;
 use crate::toolkit::{BuildId, Toolkit};
@@ -104,7 +105,9 @@ impl Coordinator {
                 unsorted.extend(all.filter(|other| other.case != input.case).unique_by(|other| other.case.clone()));
             }
             let (failed_on, failure) = (known.build(), known.failure);
-            return Ok(Some(Job::Minimize(Box::new(Reduction { id, failure, failed_on, toolkit, input, unsorted }))));
+            let (time, uses_catalogue) = (FINDING_TIME, self.settings.catalogue);
+            let reduction = Reduction { id, failure, failed_on, toolkit, input, unsorted, time, uses_catalogue };
+            return Ok(Some(Job::Minimize(Box::new(reduction))));
         }
         Ok(None)
     }
@@ -118,7 +121,7 @@ impl Coordinator {
                 return Ok(None);
             };
             if live.known.0 != self.store.revision() {
-                live.known = (self.store.revision(), Arc::new(self.store.known()?));
+                live.known = (self.store.revision(), Arc::new(self.store.known(self.settings.catalogue)?));
             }
             batch.known = live.known.1.clone();
             let job = Job::Fuzz(Box::new(batch));

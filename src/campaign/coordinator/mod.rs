@@ -2,6 +2,7 @@
 
 mod disk;
 mod jobs;
+mod news;
 mod results;
 mod suspects;
 
@@ -16,6 +17,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use self::disk::{StateSize, unless_full};
+pub use self::news::Announcement;
 use self::suspects::Suspects;
 use super::planner::Planner;
 use super::{RuleRow, Settings};
@@ -38,8 +40,8 @@ pub struct Coordinator {
     pub store: Arc<Store>,
     pub settings: Settings,
     pub toolkits: Vec<Toolkit>,
-    /// Gets each new finding once it is on disk.
-    pub announcements: tokio::sync::broadcast::Sender<Finding>,
+    /// Gets each new bug once it is reduced, grouped and on disk.
+    pub announcements: tokio::sync::broadcast::Sender<Announcement>,
     grammar: Arc<Grammar>,
     state_size: StateSize,
     live: Mutex<Live>,
@@ -101,7 +103,7 @@ impl Coordinator {
             let seed = settings.seed.or(stored.as_ref().map(|counters| counters.seed)).unwrap_or(fresh_seed);
             changes.put(&COUNTERS, ONLY, &Counters { seed, ..stored.unwrap_or_default() })
         })?;
-        let known = (store.revision(), Arc::new(store.known()?));
+        let known = (store.revision(), Arc::new(store.known(settings.catalogue)?));
         let (leased, progress, workers, totals, new_findings, paused) = Default::default();
         let rules = store.get(&RULES, ONLY)?.unwrap_or_default();
         let live = Live {

@@ -3,11 +3,12 @@
 use anyhow::Result;
 
 use super::disk::unless_full;
+use super::news::News;
 use super::{Coordinator, Live, SAVE_INTERVAL};
 use crate::campaign::{BatchResult, JobResult, Priority, learning};
 use crate::store::*;
 use crate::toolkit::BuildId;
-use crate::triage::{Analysis, Replayed};
+use crate::triage::Replayed;
 use crate::verdict::Kind;
 
 impl Coordinator {
@@ -22,24 +23,27 @@ impl Coordinator {
         }
         let stored = self.store.change(|changes| {
             changes.remove(&STARTS, ticket);
-            let new = match priority {
+            let mut news = News::default();
+            match priority {
                 Priority::Submission if changes.get(&WAITING, id)?.is_some() => {
-                    self.end_submission(changes, id, result)?
+                    self.end_submission(changes, id, result, &mut news)?
                 }
                 Priority::Replay if let Some((id, build)) = live.replays.get(ticket) => {
                     end_replay(changes, id, *build, result)?
                 }
-                Priority::Minimize if changes.get(&QUEUE, id)?.is_some() => self.end_reduction(changes, id, result)?,
+                Priority::Minimize if changes.get(&QUEUE, id)?.is_some() => {
+                    self.end_reduction(changes, id, result, &mut news)?
+                }
                 Priority::Fuzz if changes.get(&OPEN_BATCHES, ticket)?.is_some() => {
                     changes.remove(&OPEN_BATCHES, ticket);
-                    self.end_batch(changes, &mut live, result)?
+                    self.end_batch(changes, &mut live, result, &mut news)?
                 }
                 _ => return Ok(None),
-            };
+            }
             changes.update(&COUNTERS, ONLY, |counters| counters.totals += totals)?;
-            Ok(Some(new))
+            Ok(Some(news))
         });
-        let Some(new) = unless_full(stored)? else {
+        let Some(news) = unless_full(stored)? else {
             self.has_room(&mut live, Priority::Submission);
             return Ok(false);
         };
@@ -49,53 +53,53 @@ impl Coordinator {
         live.leased.remove(ticket);
         live.progress.remove(ticket);
         live.replays.remove(ticket);
-        if let Some(new) = &new {
+        if let Some(news) = &news {
             live.totals += totals;
-            live.new_findings.extend(new.iter().map(|finding| finding.id.clone()));
+            live.new_findings.extend(news.found.iter().cloned());
         }
         let is_save_due = live.saved_at.elapsed() > SAVE_INTERVAL;
         drop(live);
         self.update_reports(Urgency::Now);
-        for finding in new.into_iter().flatten() {
-            tracing::info!("new finding {}: {}", finding.id, finding.title);
-            let _ = self.announcements.send(finding);
-        }
+        self.announce(&news.unwrap_or_default(), priority != Priority::Submission)?;
         if is_save_due {
             self.save()?;
         }
         Ok(true)
     }
 
-    fn end_submission(&self, changes: &mut Transaction, id: &str, result: &JobResult) -> Result<Vec<Finding>> {
+    fn end_submission(&self, changes: &mut Transaction, id: &str, result: &JobResult, news: &mut News) -> Result<()> {
         changes.remove(&WAITING, id);
         let JobResult::Submission { outcome, others } = result else {
             tracing::warn!("submission {id} is set aside: {}", result.reason());
-            self.store.save_outcome(id, &SubmissionOutcome::NoReport(result.reason()))?;
-            return Ok(Vec::new());
+            return self.store.save_outcome(id, &SubmissionOutcome::NoReport(result.reason()));
         };
         self.store.save_outcome(id, outcome)?;
         let own = match outcome {
             SubmissionOutcome::Report(analysis) if analysis.is_minimized => Some(&**analysis),
             _ => None,
         };
-        self.add(changes, own.into_iter().chain(others), 1)
+        self.add(changes, own.into_iter().chain(others), 1, news)
     }
 
-    fn end_reduction(&self, changes: &mut Transaction, id: &str, result: &JobResult) -> Result<Vec<Finding>> {
-        let was_held_back = self.is_held_back(&changes.finding(id)?);
-        let others = self.take_reduction(changes, id, result)?;
+    fn end_reduction(&self, changes: &mut Transaction, id: &str, result: &JobResult, news: &mut News) -> Result<()> {
+        let before = changes.finding(id)?;
+        self.take_reduction(changes, id, result, news)?;
         let own = changes.finding(id)?;
-        let is_settled = own.is_reduced() || changes.get(&QUEUE, id)?.is_none();
-        let is_news = was_held_back && is_settled && own.state == State::New;
-        Ok(is_news.then_some(own).into_iter().chain(others).collect())
+        if before.is_reduced() || !own.is_reduced() && changes.get(&QUEUE, id)?.is_some() {
+            return Ok(());
+        }
+        match own.state {
+            State::New => {
+                news.found.extend(self.is_held_back(&before).then(|| id.to_owned()));
+                news.settled.push(id.to_owned());
+            }
+            State::Known => news.known.push(id.to_owned()),
+            _ => {}
+        }
+        Ok(())
     }
 
-    /// A finding with the signature of a known bug is announced only once its reduction has shown it to be another.
-    fn is_held_back(&self, finding: &Finding) -> bool {
-        self.settings.minimize && finding.id != finding.signature && !finding.is_reduced()
-    }
-
-    fn take_reduction(&self, changes: &mut Transaction, id: &str, result: &JobResult) -> Result<Vec<Finding>> {
+    fn take_reduction(&self, changes: &mut Transaction, id: &str, result: &JobResult, news: &mut News) -> Result<()> {
         let JobResult::Minimized { analysis, others } = result else {
             let is_retried = !matches!(result, JobResult::SetAside) && changes.fail_reduction(id)?;
             if !is_retried {
@@ -106,23 +110,26 @@ impl Coordinator {
                 false => format!("it is set aside until `ciccada requeue {id}`, or until another input shows it"),
             };
             tracing::warn!("finding {id} could not be minimized: {}; {sequel}", result.reason());
-            return Ok(Vec::new());
+            return Ok(());
         };
         let another_bug = changes.finish_reduction(id, analysis)?;
+        if another_bug.is_none() {
+            self.apply_lists(changes, id, analysis)?;
+        }
         if let Some(original) = changes.finding(id)?.original() {
             tracing::info!("finding {id} is a duplicate of {original}");
         }
-        self.add(changes, another_bug.into_iter().chain(others), 1)
+        self.add(changes, another_bug.into_iter().chain(others), 1, news)
     }
 
-    fn end_batch(&self, changes: &mut Transaction, live: &mut Live, result: &JobResult) -> Result<Vec<Finding>> {
+    fn end_batch(&self, changes: &mut Transaction, live: &mut Live, result: &JobResult, news: &mut News) -> Result<()> {
         changes.may_be_lost();
         let JobResult::Fuzzed(batch @ BatchResult { discoveries, hits, .. }) = result else {
             tracing::warn!("a batch has failed: {}", result.reason());
-            return Ok(Vec::new());
+            return Ok(());
         };
         learning::learn(&mut live.rules, batch);
-        let mut new = self.add(changes, discoveries, 0)?;
+        self.add(changes, discoveries, 0, news)?;
         for hit in hits {
             let finding = match (&hit.finding, &hit.signature) {
                 (Some(id), _) => changes.get(&FINDINGS, id)?,
@@ -139,45 +146,16 @@ impl Coordinator {
                 live.planner.visit_neighbours(seed.clone());
             }
         }
-        for finding in &mut new {
-            *finding = changes.finding(&finding.id)?;
-        }
-        Ok(new)
-    }
-
-    /// Gives the findings to announce.
-    fn add<'a>(
-        &self,
-        changes: &mut Transaction,
-        analyses: impl IntoIterator<Item = &'a Analysis>,
-        hits: u64,
-    ) -> Result<Vec<Finding>> {
-        let mut new = Vec::new();
-        for analysis in analyses {
-            let Some(finding) = changes.add_finding(analysis, hits)?.filter(|new| new.state == State::New) else {
-                continue;
-            };
-            let is_title_ignored = self.settings.ignore.iter().any(|words| finding.title.contains(words));
-            if !is_title_ignored && !self.settings.ignore.contains(&finding.id) {
-                new.extend(Some(finding).filter(|finding| !self.is_held_back(finding)));
-                continue;
-            }
-            changes.set_state(&finding.id, State::Ignored, None)?;
-            // Without a reduced case, an ignored id would hide every other bug with its coarse signature.
-            if is_title_ignored || !analysis.failure.is_coarse() {
-                changes.remove(&QUEUE, &finding.id);
-            }
-        }
-        Ok(new)
+        Ok(())
     }
 }
 
-fn end_replay(changes: &mut Transaction, id: &str, build: BuildId, result: &JobResult) -> Result<Vec<Finding>> {
+fn end_replay(changes: &mut Transaction, id: &str, build: BuildId, result: &JobResult) -> Result<()> {
     match result {
         // So that the next start does not try it again.
         JobResult::SetAside => drop(changes.note_replay(id, &Replayed::unsupported(build))?),
         JobResult::Replayed(replayed) => drop(changes.note_replay(id, replayed)?),
         _ => tracing::warn!("finding {id} could not be replayed: {}", result.reason()),
     }
-    Ok(Vec::new())
+    Ok(())
 }

@@ -16,7 +16,8 @@ use self::output::Checkpoints;
 pub(super) use self::output::print_result;
 use super::check::LimitOptions;
 use super::comparison::ComparisonOptions;
-use super::options::JobsOption;
+use super::options::{JobsOption, StateOption};
+use super::standing::{all_releases, print_standing};
 use super::terminal::{end_progress, say, warn_of_typography};
 use super::{DONE, NEGATIVE};
 use crate::advice::{Advisor, Thoroughness};
@@ -26,7 +27,6 @@ use crate::minimize::NotInteresting;
 use crate::nvcc::{FastPath, Recipe};
 use crate::process::{Runner, Stop, Workspace};
 use crate::report::{Destination, Product};
-use crate::store::{Entry, Finding};
 use crate::syntax::count_tokens;
 use crate::toolkit::{self, Toolkit};
 use crate::triage::{
@@ -59,6 +59,11 @@ pub struct Arguments {
     /// How many changes to your options and files are tried, to find some with which the command works
     #[arg(long, value_name = "HOW_MANY", default_value = "likely")]
     workarounds: Thoroughness,
+    /// Install every release from 12.0 on (0.5 GB each), and add it to the matrix, to find the first bad and first fixed
+    #[arg(long, conflicts_with = "no_matrix")]
+    all_releases: bool,
+    #[command(flatten)]
+    state: StateOption,
     /// Stop after this long, and keep the best case reached
     #[arg(long, value_parser = parse_duration)]
     time: Option<Duration>,
@@ -173,7 +178,8 @@ impl Arguments {
         if self.no_matrix {
             return Ok(Vec::new());
         }
-        let asked: Vec<Toolkit> = self.also.iter().map(|name| toolkit::find(Some(name))).try_collect()?;
+        let mut asked: Vec<Toolkit> = self.also.iter().map(|name| toolkit::find(Some(name))).try_collect()?;
+        asked.extend(self.all_releases.then(all_releases).into_iter().flatten());
         let others = references.iter().cloned().chain(asked.into_iter().map(FastPath::new).map(Arc::new));
         Ok([own.clone()]
             .into_iter()
@@ -202,8 +208,10 @@ impl Arguments {
         let first_step = checkpoints.into_first_step();
         end_progress();
         let analysis = Analysis { difference, ..minimized.analysis.clone() };
-        let folder = destination.finish(&Entry { finding: Finding::of(&analysis), analysis: analysis.clone() })?;
+        let (entry, recognition) = self.state.look_up(lab, analysis.clone());
+        let folder = destination.finish(&entry)?;
         print_result(&analysis, &folder)?;
+        print_standing(&recognition, &analysis)?;
         if !analysis.is_minimized && !budget.is_requested() {
             say!("it still needs your headers: the failure does not show once they are preprocessed");
         } else if !analysis.is_minimized {
@@ -220,9 +228,12 @@ impl Arguments {
         }
         if !budget.is_requested() {
             for analysis in lab.other_failures(&minimized, budget)? {
-                let entry = Entry { finding: Finding::of(&analysis), analysis };
+                let (entry, recognition) = self.state.look_up(lab, analysis);
                 let folder = destination.add_other(&entry)?;
                 say!("also met on the way: {}", entry.finding.title);
+                if let Some(known) = recognition.sentences(entry.analysis.toolkit).first() {
+                    say!("{known}");
+                }
                 output::print_place(&entry.analysis, &folder)?;
                 if !entry.analysis.is_minimized {
                     say!("PRIVATE.txt there says how to finish it");

@@ -73,7 +73,7 @@ pub fn print_result(analysis: &Analysis, folder: &Path) -> Result<()> {
     if let Some(run) = &analysis.case.recipe.run {
         say!("{}", run.join(" "));
     }
-    say!("{}", analysis.failure.title);
+    say!("{}", analysis.title());
     for line in comparison_lines(&analysis.failure) {
         say!("{line}");
     }

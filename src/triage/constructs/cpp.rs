@@ -7,7 +7,7 @@ use crate::syntax::{Language, TokenKind};
 /// A reduction keeps one or another of these by chance, as the frame around a trigger.
 const COMMON_WORDS: &str = "void bool char short int long signed unsigned float double size_t auto struct class \
     template typename const constexpr volatile static inline using typedef namespace public private protected return \
-    if else for while do break continue true false this static_cast std main __global__ __device__ __host__ \
+    if else for while do break continue true false this static_cast static_assert std main __global__ __device__ __host__ \
     __constant__ __managed__ __forceinline__ __attribute__";
 const DEVICE_MEMORY: [&str; 3] = ["__device__", "__constant__", "__managed__"];
 /// Either takes the default constructor from its class.

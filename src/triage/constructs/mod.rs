@@ -2,6 +2,7 @@
 
 mod cpp;
 mod ptx;
+mod title;
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -42,6 +43,13 @@ impl Constructs {
     /// Whether `other` has all that this reduced case needs.
     pub fn are_in(&self, other: &Self) -> bool {
         self.needed().iter().all(|name| other.unusual.contains(name) || other.common.contains(name))
+    }
+
+    /// Whether one reduced case needs all that the other does, or they share half of their needs.
+    pub fn overlap(&self, other: &Self) -> bool {
+        let (own, others) = (self.needed(), other.needed());
+        let shared = own.intersection(others).count();
+        shared == own.len().min(others.len()) || 2 * shared >= own.union(others).count()
     }
 
     pub fn shared_with(&self, other: &Self) -> Self {

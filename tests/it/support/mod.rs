@@ -73,6 +73,8 @@ pub fn ciccada(folder: &Path, words: &[impl AsRef<OsStr>]) -> Command {
     static CUDA_HOME: LazyLock<PathBuf> = LazyLock::new(|| toolkit("13.5").root());
     let mut command = Command::new(BINARY);
     command.current_dir(folder).args(words).env("CUDA_HOME", &*CUDA_HOME).env("CICCADA_STATE", folder.join("state"));
+    // The bugs that tests find are in the catalogue, and must count as new.
+    command.env("CICCADA_NO_CATALOGUE", "1");
     command.env_remove("CICCADA_TOKEN").env_remove("CICCADA_NATS").env_remove("CICCADA_SERVER");
     command
 }

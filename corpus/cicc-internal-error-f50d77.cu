@@ -1,4 +1,0 @@
-__global__ void k() {
-  typedef int V __attribute__((vector_size(16)));
-  V {};
-}

@@ -1,2 +1,0 @@
-__device__ int a;
-__device__ __int128 b = (long) &a;

@@ -1,8 +1,0 @@
-// flags: -std=c++20
-void f() {
-  requires {
-    ({
-      int a;
-    });
-  };
-}

@@ -1,9 +1,0 @@
-template <int> struct A {
-  int a = [*this] {
-    int {
-      [&] {
-        a;
-      }
-    };
-  };
-};

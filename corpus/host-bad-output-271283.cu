@@ -1,3 +1,0 @@
-template <class> void f() {
-  0[([] {})];
-}

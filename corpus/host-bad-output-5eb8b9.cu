@@ -1,2 +1,0 @@
-// flags: -std=c++20
-constexpr auto a = decltype([] {}) {};

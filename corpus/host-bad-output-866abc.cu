@@ -1,2 +1,0 @@
-struct s_11é {};
-__global__ void k(s_11é) {}

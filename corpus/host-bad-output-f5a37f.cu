@@ -1,1 +1,0 @@
-enum class A : __int128 {B = 2};
