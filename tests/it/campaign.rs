@@ -7,6 +7,15 @@ use crate::support::*;
 
 const QUICK: &str = "fuzz --grammar quick --aim cuda --arch sm_80 --no-corpus --seed 1 --jobs 1";
 
+/// Each call gives a longer `--time`, so that a campaign gets somewhere on a busy machine too.
+pub fn growing_time() -> impl FnMut() -> String {
+    let mut seconds = 0;
+    move || {
+        seconds += seconds + 1;
+        format!("--time {seconds}s")
+    }
+}
+
 fn minimized_finding(folder: &Folder) -> Option<Value> {
     let findings = folder.run("findings --json --stage ptxas").exits(0).json();
     findings.as_array().unwrap().iter().find(|finding| finding["tokens"].is_u64()).cloned()
@@ -29,9 +38,10 @@ fn a_campaign_finds_minimizes_resumes_and_exports() {
     let id = finding["id"].as_str().unwrap();
     assert!(folder.read("log").contains(&format!("new finding {id}")));
     let hits = || minimized_finding(&folder).unwrap()["hits"].as_u64().unwrap();
-    let before = hits();
+    let (before, mut time) = (hits(), growing_time());
     let summary = eventually("more hits", || {
-        Some(folder.run(&format!("{QUICK} --time 1s --json --no-minimize")).exits(0).json()).filter(|_| hits() > before)
+        Some(folder.run(&format!("{QUICK} {} --json --no-minimize", time())).exits(0).json())
+            .filter(|_| hits() > before)
     });
     assert!(
         ["programs", "compiles", "findings", "cpu_seconds"].iter().all(|field| summary[field].as_f64() > Some(0.0)),
@@ -67,7 +77,8 @@ fn a_campaign_finds_minimizes_resumes_and_exports() {
 #[test]
 fn only_a_new_finding_fails_ci() {
     let folder = Folder::with(&[QUICK_GRAMMAR]);
-    let run = || folder.run(&format!("{QUICK} --time 2s --no-minimize --fail-on-new --json"));
+    let mut time = growing_time();
+    let mut run = || folder.run(&format!("{QUICK} {} --no-minimize --fail-on-new --json", time()));
     assert_eq!(eventually("a finding", || Some(run()).filter(|ran| ran.json()["findings"] != 0)).status, Some(1));
     let again = run();
     assert_eq!(again.status, Some(i32::from(again.json()["new_findings"] != 0)));

@@ -46,10 +46,11 @@ fn what_cannot_be_tried_is_never_absent() {
 #[test]
 fn a_campaign_marks_a_bug_of_the_catalogue_as_known_and_does_not_reduce_it() {
     let folder = Folder::with(&[QUICK_GRAMMAR]);
-    let line = "fuzz --grammar quick --aim cuda --arch sm_80 --no-corpus --seed 1 --jobs 1 --time 2s --no-minimize --fail-on-new";
+    let line = "fuzz --grammar quick --aim cuda --arch sm_80 --no-corpus --seed 1 --jobs 1 --no-minimize --fail-on-new";
+    let mut time = crate::campaign::growing_time();
     let is_it = |finding: &Value| finding["reference"] == "negative-offset-initializer";
     let (ran, finding) = eventually("the known bug", || {
-        let ran = with_catalogue(&folder, line);
+        let ran = with_catalogue(&folder, &format!("{line} {}", time()));
         Some((ran, folder.findings("--status known").into_iter().find(is_it)?))
     });
     let ran = ran.says("in the catalogue of known bugs:").says(&format!("known finding {}", id_of(&finding)));
