@@ -11,7 +11,7 @@ const QUICK: &str = "fuzz --grammar quick --aim cuda --arch sm_80 --no-corpus --
 pub fn growing_time() -> impl FnMut() -> String {
     let mut seconds = 0;
     move || {
-        seconds += seconds + 1;
+        seconds = 2 * seconds + 1;
         format!("--time {seconds}s")
     }
 }
