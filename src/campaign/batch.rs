@@ -76,9 +76,7 @@ pub fn trial(fast: &FastPath, runner: &Runner, setup: &Setup, program: &Program,
 
 /// The newest that the toolkit takes, which is the one that it writes.
 pub fn ptx_version(fast: &FastPath, runner: &Runner) -> Result<String> {
-    let compiled = fast.driver(runner).compile(&Case::new(vec![Source::new("empty.cu", "")], ["-ptx"]))?;
-    let version = compiled.ptx.as_deref().and_then(|ptx| ptx.lines().find_map(|line| line.strip_prefix(".version ")));
-    Ok(version.with_context(|| format!("nvcc wrote no PTX for an empty file:\n{}", compiled.output))?.to_owned())
+    Ok(fast.driver(runner).ptx_version()?.to_string())
 }
 
 struct Run<'a> {

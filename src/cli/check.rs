@@ -2,16 +2,17 @@ use std::io::Write;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::comparison::{ComparisonOptions, comparison_lines};
+use super::minimize::InputOptions;
 use super::options::{StateOption, toolkit_of};
 use super::terminal::{say, warn_of_typography};
 use super::{DONE, NEGATIVE};
 use crate::campaign::parse_duration;
 use crate::failure::Observation;
-use crate::nvcc::{FastPath, UserCommand};
+use crate::nvcc::FastPath;
 use crate::process::{Limits, Runner, Stop};
 use crate::store::Finding;
 use crate::triage::{Effort, Lab, Reproduced, Validity};
@@ -24,21 +25,14 @@ pub struct Arguments {
     /// Print the verdict as JSON
     #[arg(long)]
     json: bool,
-    /// What a bare `nvcc` means: a version, or the path of an nvcc
-    #[arg(long, value_name = "T")]
-    toolkit: Option<String>,
-    /// Run the program that the command builds, and compare its results with those of other builds
-    #[arg(long)]
-    run: bool,
+    #[command(flatten)]
+    input: InputOptions,
     #[command(flatten)]
     comparison: ComparisonOptions,
     #[command(flatten)]
     limits: LimitOptions,
     #[command(flatten)]
     state: StateOption,
-    /// The command, as it stands in the build log
-    #[arg(last = true, required = true, value_name = "COMMAND")]
-    command: Vec<String>,
 }
 
 #[derive(clap::Args)]
@@ -61,10 +55,14 @@ impl LimitOptions {
 
 impl Arguments {
     pub fn run(self) -> Result<ExitCode> {
-        let command = UserCommand::parse(&self.command, &std::env::current_dir()?)?;
-        let (fast, recipe) = (FastPath::new(toolkit_of(&command, self.toolkit.as_deref())?), command.recipe(self.run)?);
+        let (command, _) = self
+            .input
+            .command()?
+            .context("a source needs a command: give it after `--`, or give --compile-commands")?;
+        let (fast, recipe) =
+            (FastPath::new(toolkit_of(&command, self.input.toolkit.as_deref())?), command.recipe(self.input.run)?);
         let runner = Runner { limits: self.limits.limits()?, stop: Stop::on_signals()?, confinement: None };
-        let (comparisons, references) = self.comparison.resolve(&fast.toolkit, self.run)?;
+        let (comparisons, references) = self.comparison.resolve(&fast.toolkit, self.input.run)?;
         let lab = Lab { references: &references, ..Lab::new(&fast, &runner) };
         let confirmed = match lab.reproduce(&recipe, &command.cwd, Effort::Once, &comparisons)? {
             Reproduced::Failure(confirmed) => confirmed,

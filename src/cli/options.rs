@@ -8,7 +8,7 @@ use clap::Args;
 use itertools::Itertools;
 
 use crate::execute::gpu::{Device, Gpu};
-use crate::nvcc::{Arguments, Driver, UserCommand};
+use crate::nvcc::{Arguments, Driver, Tool, UserCommand, ptxas_build};
 use crate::process::Runner;
 use crate::store::{Access, Filter, Finding, Query, State, Store};
 use crate::toolkit::{self, BuildId, Toolkit};
@@ -51,7 +51,7 @@ impl StateOption {
 
 #[derive(Args)]
 pub struct FilterOptions {
-    /// Only findings of this stage: cudafe++, cicc, ptxas, nvlink, fatbinary, nvrtc, host or program
+    /// Only findings of this stage: cudafe++, cicc, ptxas, tileiras, nvlink, fatbinary, nvcc, nvrtc, host or program
     #[arg(long)]
     stage: Option<Stage>,
     /// Only of this kind: signal, internal-error, hang, out-of-memory, bad-output or wrong-code
@@ -84,11 +84,31 @@ impl JobsOption {
     }
 }
 
-/// The nvcc that a user's command means.
+/// The toolkit that a user's command means. `given` stands for a bare name, and for a path that is not on this machine.
 pub fn toolkit_of(command: &UserCommand, given: Option<&str>) -> Result<Toolkit> {
-    match command.nvcc.contains('/') {
-        true => Toolkit::at(&command.cwd.join(&command.nvcc)),
-        false => toolkit::find(given),
+    let path = match &command.tool {
+        Tool::Nvcc(program) | Tool::Ptxas(program) if program.contains('/') => command.cwd.join(program),
+        _ => return toolkit::find(given),
+    };
+    if !path.exists() {
+        ensure!(
+            given.is_some(),
+            "cannot run {}: it is not on this machine; name a toolkit with --toolkit",
+            path.display()
+        );
+        return toolkit::find(given);
+    }
+    let beside = path.with_file_name("nvcc");
+    match command.tool {
+        Tool::Nvcc(_) => Toolkit::at(&path),
+        _ if given.is_some() => toolkit::find(given),
+        _ if beside.exists() && path.ends_with("ptxas") => Toolkit::at(&beside),
+        // Triton ships a ptxas without the rest of its toolkit.
+        _ => {
+            let build = ptxas_build(&path)?;
+            toolkit::find(Some(&build.to_string()))
+                .with_context(|| format!("{} is of CUDA {build}; --toolkit names another to try", path.display()))
+        }
     }
 }
 

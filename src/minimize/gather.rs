@@ -38,10 +38,17 @@ pub fn gather(
         if !needs_preprocessing(text, arguments) {
             return Ok(lex_file(source, text, Language::Cpp));
         }
-        let mut text = driver.preprocess(arguments, source, failure.stage, cwd)?;
+        let mut text = match recipe.nvrtc {
+            true => crate::nvcc::nvrtc::preprocess(driver, arguments, source, cwd)?,
+            false => driver.preprocess(arguments, source, failure.stage, cwd)?,
+        };
         place.iter().for_each(|place| mark_blamed_line(&mut text, &place.file, place.line));
         let text = Preprocessed::parse(&text, is_library);
-        if arguments.has("-cubin") || !is_cuda { Ok(text.body) } else { for_both_sides(driver, arguments, text) }
+        if arguments.has("-cubin") || recipe.nvrtc || !is_cuda {
+            Ok(text.body)
+        } else {
+            for_both_sides(driver, arguments, text)
+        }
     };
     let (tokens, recipe) = renamed(recipe, cwd, failure, read)?;
     Ok((as_input(tokens), recipe.map(|step| separated(&step.without_options(&SPENT)))))

@@ -109,15 +109,53 @@ const SWITCHES: &[(&str, &str)] = &[
     ("-res-usage", "resource-usage"),
     ("-ewp", "extensible-whole-program"),
     ("-noeh", "no-exceptions"),
+    ("-pg", "profile"),
+    ("-nohdinitlist", "no-host-device-initializer-list"),
+    ("-nohdmoveforward", "no-host-device-move-forward"),
+    ("-noprof", "dont-use-profile"),
+    ("-v2", "verbose2"),
+    ("-nodlink", "no-device-link"),
+    ("-src-in-ptx", "source-in-ptx"),
+    ("-astoolspatch", "compile-as-tools-patch"),
+    ("-code-ls", "list-gpu-code"),
+    ("-arch-ls", "list-gpu-arch"),
+    ("-err-no", "display-error-number"),
+    ("-no-err-no", "no-display-error-number"),
+    ("-aug-hls", "augment-host-linker-script"),
+    ("-r", "relocatable-link"),
+    ("-reloc-ptx", "relocatable-ptx"),
+    ("-safety-compat", "safety-compatibility"),
+    ("-h", "help"),
+    ("-V", "version"),
 ];
 /// Further spellings, each with the option's short name.
-const ALIASES: [(&str, &str); 2] =
-    [("-expt-extended-lambda", "-extended-lambda"), ("--expt-extended-lambda", "-extended-lambda")];
+const ALIASES: [(&str, &str); 5] = [
+    ("-lto", "-dlto"),
+    ("--lto", "-dlto"),
+    ("--m64", "-m64"),
+    ("-expt-extended-lambda", "-extended-lambda"),
+    ("--expt-extended-lambda", "-extended-lambda"),
+];
 /// Their value may follow the name directly, as in `-Iinclude`.
-const JOINED: [&str; 9] = ["-isystem", "-I", "-D", "-U", "-L", "-l", "-O", "-m", "-t"];
+const JOINED: [&str; 8] = ["-I", "-D", "-U", "-L", "-l", "-O", "-m", "-t"];
 /// They say where nvcc stops. Without one it links.
-const MODES: [&str; 12] =
-    ["-c", "-dc", "-dw", "-ptx", "-cubin", "-fatbin", "-cuda", "-dlink", "-lib", "-optix-ir", "-ltoir", "-E"];
+const MODES: [&str; 15] = [
+    "-tilebc",
+    "-tilecubin",
+    "-tilefatbin",
+    "-c",
+    "-dc",
+    "-dw",
+    "-ptx",
+    "-cubin",
+    "-fatbin",
+    "-cuda",
+    "-dlink",
+    "-lib",
+    "-optix-ir",
+    "-ltoir",
+    "-E",
+];
 const TARGETS: [&str; 3] = ["-arch", "-code", "-gencode"];
 
 /// An option with its value, or an input file.
@@ -271,7 +309,9 @@ fn words_in(target: &str) -> impl Iterator<Item = &str> {
 /// is an unknown option to it, which it may pass to the host compiler, so it must not get a known name here.
 fn split_option(word: &str) -> (String, Option<&str>) {
     let (name, value) = word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value)));
-    let name = ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, short)| short);
+    if let Some((_, short)) = ALIASES.iter().find(|(alias, _)| *alias == name) {
+        return split_option(short);
+    }
     let long_name = name.strip_prefix("--");
     let known = || VALUED.iter().chain(SWITCHES);
     if let Some((short, _)) = known().find(|(short, long)| *short == name || Some(*long) == long_name) {
@@ -282,7 +322,8 @@ fn split_option(word: &str) -> (String, Option<&str>) {
         let is_short_name = known().any(|(short, _)| *short == &name[1..]);
         return (if is_short_name || name.starts_with("---") { name } else { &name[1..] }.into(), value);
     }
-    let is_own_word = ["-lib", "-link", "-lto", "-ltoir"].contains(&name) || name.starts_with("-tile");
+    let is_own_word = ["-lib", "-link", "-ltoir"].contains(&name);
+    // `-march=native` and `-tile-only` are no `-m` and `-t`.
     let takes =
         |short: &str, rest: &str| !matches!(short, "-m" | "-t") || rest.starts_with(|c: char| c.is_ascii_digit());
     let joined =
@@ -323,8 +364,19 @@ mod tests {
 
     #[test]
     fn a_spelling_that_nvcc_does_not_know_gets_no_known_name() {
-        for word in ["-device-c", "-compile", "--c", "--dc", "---compile", "---cubin", "--arch=sm_80", "-output-file=a"]
-        {
+        for word in [
+            "-device-c",
+            "-compile",
+            "--c",
+            "--dc",
+            "---compile",
+            "---cubin",
+            "--arch=sm_80",
+            "-output-file=a",
+            "-isystem/a",
+            "--pg",
+            "-profile",
+        ] {
             let argument = &Arguments::parse([word]).0[0];
             assert_eq!(Some(argument.name.as_str()), word.split('=').next());
         }

@@ -1,6 +1,6 @@
 //! Finds the compiler calls in a line of shell. Nothing here reads a file or runs a program.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 
@@ -9,6 +9,8 @@ use super::shell::{self, Environment, SimpleCommand};
 use super::{Argument, Arguments};
 use crate::verdict::Stage;
 
+const MOST_CALLS: usize = 100;
+const KOKKOS_LAUNCHER: &str = "kokkos_launch_compiler";
 /// The files that a compiler is given.
 const INPUT_EXTENSIONS: [&str; 15] =
     ["cu", "ptx", "cpp", "cc", "cxx", "c++", "c", "C", "ii", "cup", "o", "obj", "a", "cubin", "rsp"];
@@ -33,7 +35,8 @@ pub struct Call {
     pub folder: PathBuf,
     /// Those that the line assigns.
     pub variables: Vec<(String, String)>,
-    unexpanded: Option<String>,
+    /// What in it only a shell can expand.
+    pub(super) unexpanded: Option<String>,
 }
 
 /// Launchers such as ccache, and all other commands, are left out.
@@ -72,6 +75,7 @@ impl CommandLine {
                 call.variables.splice(0..0, exported.iter().cloned());
                 call.unexpanded = unexpanded_before.clone().or(unexpanded);
                 line.calls.push(call);
+                ensure!(line.calls.len() <= MOST_CALLS, "the line has more than {MOST_CALLS} calls of a compiler");
                 line.run = None;
             } else {
                 other = Some((words.join(" "), unexpanded));
@@ -108,13 +112,14 @@ impl Call {
             let (name, rest) = (file_name(word), &words[at + 1..]);
             let compiler = match name {
                 _ if word.contains('=') || word.starts_with('-') || has_input_extension(word) => continue,
-                "kokkos_launch_compiler" => return Self::launched_for_kokkos(&words[..at], rest),
+                KOKKOS_LAUNCHER if rest.iter().any(|word| file_name(word) == KOKKOS_LAUNCHER) => return None,
+                KOKKOS_LAUNCHER => return Self::launched_for_kokkos(&words[..at], rest),
                 _ if name.starts_with("nvcc_wrapper") => Compiler::Wrapper,
                 _ if name.starts_with("nvcc") => Compiler::Nvcc,
                 _ if name.split('-').next() == Some("ptxas") => Compiler::Ptxas,
+                _ if Stage::of_tool(name).is_none() => continue,
                 _ if name.starts_with("clang") && rest.iter().any(|word| asks_clang_for_ptx(word)) => Compiler::Clang,
-                _ if Stage::of_tool(name).is_some() => return None,
-                _ => continue,
+                _ => return None,
             };
             return Some(Self {
                 compiler,
@@ -157,21 +162,15 @@ impl Call {
     /// From the call's folder.
     pub fn inputs(&self) -> Vec<String> {
         let inputs = Arguments::parse(&self.words).0.into_iter().filter(Argument::is_input);
-        inputs.map(|argument| argument.value).filter(|word| has_input_extension(word)).collect()
+        inputs
+            .map(|argument| argument.value)
+            .filter(|word| has_input_extension(word) && !word.starts_with('@'))
+            .collect()
     }
 
     /// From the folder that the line starts in.
     pub fn outputs(&self) -> Vec<PathBuf> {
-        let arguments = Arguments::parse(&self.words);
-        let folder = self.folder.join(arguments.value("-odir").unwrap_or_default());
-        match arguments.value("-o") {
-            Some(output) => vec![folder.join(output)],
-            None if !["-c", "-dc", "-dw"].iter().any(|mode| arguments.has(mode)) => Vec::new(),
-            None => arguments
-                .sources()
-                .map(|source| folder.join(Path::new(file_name(source)).with_extension("o")))
-                .collect(),
-        }
+        Arguments::parse(&self.words).outputs().iter().map(|output| self.folder.join(output)).collect()
     }
 }
 
@@ -183,6 +182,8 @@ fn asks_clang_for_ptx(word: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+
     use super::*;
 
     fn calls(line: &str) -> Vec<Call> {

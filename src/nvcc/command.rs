@@ -6,26 +6,38 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use regex::Regex;
-use serde::Deserialize;
 
 use super::call::{Call, CommandLine, Compiler};
+use super::folder::NamedPaths;
 use super::log::Log;
 use super::outputs::without_side_effects;
 use super::shell::Environment;
 use super::text::check_size;
+use super::translate::ptxas_arguments;
 use super::{Argument, Arguments, check_typography, read_text};
+use crate::process::Workspace;
 
 const MAX_OPTIONS_FILE_DEPTH: usize = 16;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct UserCommand {
+/// What a user's command calls.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Tool {
     /// As written: a path, or a bare name.
-    pub nvcc: String,
+    Nvcc(String),
+    /// Likewise. The steps have nvcc call it.
+    Ptxas(String),
+    Nvrtc,
+}
+
+pub struct UserCommand {
+    pub tool: Tool,
     pub cwd: PathBuf,
     /// One for each nvcc call in a chain joined by `&&`.
     pub steps: Vec<Arguments>,
     /// What follows the last of them.
     pub run: Option<Vec<String>>,
+    /// Holds the sources that were made for it.
+    pub workspace: Option<Workspace>,
 }
 
 /// The nvcc calls in a pasted command, or those that failed in the text of a build log.
@@ -54,18 +66,48 @@ impl UserCommand {
             [line] if line.contains(' ') => CommandLine::parse(line, &own_variable)?,
             _ => CommandLine::of_words(words)?,
         };
-        let last = line.calls.last().context("there is no command")?;
-        let mut command =
-            Self { nvcc: last.program.clone(), cwd: cwd.join(&last.folder), steps: Vec::new(), run: line.run.clone() };
-        ensure!(command.cwd.is_dir(), "the command's folder {} does not exist", command.cwd.display());
+        Self::of(line, cwd)
+    }
+
+    /// One kernel for NVRTC, with NVRTC's own options.
+    pub fn for_nvrtc(file: &Path, options: &[String], cwd: &Path) -> Result<Self> {
+        check_size(&cwd.join(file))?;
+        let options = match options {
+            [line] if line.contains(" -") => split(line)?,
+            _ => options.to_vec(),
+        };
+        let arguments = Arguments::parse(options);
+        if let Some(word) = arguments.0.iter().find(|argument| argument.is_input()) {
+            bail!("`{word}` is no option; with --nvrtc, only NVRTC's options follow `--`");
+        }
+        let file = Path::new(".").join(file);
+        let mode = if arguments.has("-optix-ir") { "-optix-ir" } else { "-cubin" };
+        let mut step = without_side_effects(&arguments).with_mode(mode);
+        step.0.push(Argument::input(file.to_str().context("the file's name is not UTF-8")?));
+        Ok(Self { tool: Tool::Nvrtc, cwd: cwd.to_owned(), steps: vec![step], run: None, workspace: None })
+    }
+
+    /// For a line that starts in `start`.
+    pub(super) fn of(line: CommandLine, start: &Path) -> Result<Self> {
+        let cwd = start.join(&line.calls.last().context("there is no command")?.folder).components().collect();
+        let mut command = Self { tool: Tool::Nvrtc, cwd, steps: Vec::new(), run: line.run, workspace: None };
         for call in &line.calls {
-            ensure!(call.folder == last.folder, "the calls of nvcc must all run in one folder");
-            let is_path = |word: &&String| command.cwd.join(word).exists() || word.starts_with("-I");
+            let folder = start.join(&call.folder);
+            ensure!(folder.is_dir(), "the command's folder {} does not exist", folder.display());
+            call.check_expanded()?;
+            let is_path = |word: &&String| folder.join(word).exists() || word.starts_with("-I");
             for word in call.words.iter().filter(|word| !is_path(word)) {
                 check_typography(word).with_context(|| format!("in `{word}`"))?;
             }
-            let arguments = with_options_files(nvcc_arguments(call, &own_variable)?, &command.cwd, 0)?;
-            command.steps.push(finished(&arguments, call));
+        }
+        NamedPaths::of(&line.calls).check(start)?;
+        for call in line.calls {
+            let folder = start.join(&call.folder);
+            let call = call.translated(&folder, &mut command.workspace)?;
+            let step = finished(&with_options_files(nvcc_arguments(&call, &own_variable)?, &folder, 0)?, &call);
+            command.steps.push(if folder == command.cwd { step } else { step.rebased(&folder) });
+            command.tool =
+                if call.compiler == Compiler::Ptxas { Tool::Ptxas(call.program) } else { Tool::Nvcc(call.program) };
         }
         command.sources().try_for_each(|source| check_size(&source))?;
         ensure!(
@@ -78,38 +120,13 @@ impl UserCommand {
     pub fn sources(&self) -> impl Iterator<Item = PathBuf> {
         self.steps.iter().flat_map(Arguments::sources).map(|source| self.cwd.join(source))
     }
-
-    /// The entry for `file` in a compile_commands.json.
-    pub fn from_database(database: &Path, file: &Path) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Entry {
-            directory: PathBuf,
-            file: PathBuf,
-            command: Option<String>,
-            arguments: Option<Vec<String>>,
-        }
-        let database = if database.is_dir() { database.join("compile_commands.json") } else { database.to_owned() };
-        let entries: Vec<Entry> = serde_json::from_str(&read_text(&database)?)
-            .with_context(|| format!("{} is no compilation database", database.display()))?;
-        let wanted = file.canonicalize().with_context(|| format!("cannot read {}", file.display()))?;
-        let base = std::path::absolute(&database)?.with_file_name("");
-        let is_wanted = |entry: &Entry| {
-            base.join(&entry.directory).join(&entry.file).canonicalize().is_ok_and(|path| path == wanted)
-        };
-        let entry = entries
-            .into_iter()
-            .find(is_wanted)
-            .with_context(|| format!("{} has no entry for {}", database.display(), file.display()))?;
-        let words = entry.arguments.map_or_else(|| split(&entry.command.unwrap_or_default()), Ok)?;
-        Self::parse(&words, &base.join(entry.directory))
-    }
 }
 
 fn split(line: &str) -> Result<Vec<String>> {
     shlex::split(&line.replace('\r', "")).with_context(|| format!("a quote is not closed in `{line}`"))
 }
 
-fn own_variable(name: &str) -> Option<String> {
+pub(super) fn own_variable(name: &str) -> Option<String> {
     std::env::var(name).ok()
 }
 
@@ -121,11 +138,24 @@ fn nvcc_arguments(call: &Call, environment: Environment) -> Result<Arguments> {
         WORD.find_iter(&text).map(|word| word.as_str().to_owned()).collect_vec()
     };
     call.check_expanded()?;
-    ensure!(call.compiler == Compiler::Nvcc, "`{}` is not nvcc; paste the nvcc command that it runs", call.program);
+    match call.compiler {
+        Compiler::Nvcc => {}
+        Compiler::Ptxas => return ptxas_arguments(&call.words),
+        Compiler::Wrapper => bail!("add --show to the call of nvcc_wrapper, and paste the nvcc command that it prints"),
+        Compiler::Clang => {
+            bail!("have clang keep its PTX with -save-temps -v, and paste the ptxas command that it prints")
+        }
+    }
     Ok(Arguments::parse([variable("NVCC_PREPEND_FLAGS"), call.words.clone(), variable("NVCC_APPEND_FLAGS")].concat()))
 }
 
 fn finished(arguments: &Arguments, call: &Call) -> Arguments {
+    // nvcc knows no `-isystemDIR`. At most it passes that on, to the same effect as its own option.
+    let respelled = |argument: &Argument| match argument.name.strip_prefix("-isystem") {
+        Some(folder) if !folder.is_empty() && !folder.starts_with('-') => Argument::option("-isystem", folder),
+        _ => argument.clone(),
+    };
+    let arguments = Arguments(arguments.0.iter().map(respelled).collect());
     without_side_effects(&arguments.with_default_host(call.variable("NVCC_CCBIN")))
 }
 
@@ -166,7 +196,7 @@ mod tests {
     fn a_build_log_line_loses_its_launcher_and_side_effects() {
         let line = "cd . && NVCC_APPEND_FLAGS=-G ccache /t/bin/nvcc --options-file flags.rsp -MD -MT a.o -MF a.d -Xcompiler=-MMD --threads 4 -c 'a b.cu' -o a.o";
         let command = parse(line).unwrap();
-        assert_eq!(command.nvcc, "/t/bin/nvcc");
+        assert_eq!(command.tool, Tool::Nvcc("/t/bin/nvcc".into()));
         assert_eq!(command.steps[0].words(), ["-Imy inc", "-DX='x'", "-c", "a b.cu", "-o", "a.o", "-G"]);
     }
 
@@ -195,11 +225,13 @@ mod tests {
         for (line, cause) in [
             ("nvcc –c 'a b.cu'", "typographic"),
             ("nvcc -c missing.cu", "missing.cu"),
+            ("cd inc; nvcc -c 'a b.cu'", "does not exist"),
+            ("nvcc -c $(ls)", "only your shell can expand"),
             ("g++ -c a.cpp", "does not call nvcc"),
             ("nvcc -optf loop.rsp", "include each other"),
             ("nvcc -c 'a b.cu", "quote is not closed"),
         ] {
-            assert!(format!("{:#}", parse(line).unwrap_err()).contains(cause), "{line}");
+            assert!(format!("{:#}", parse(line).err().unwrap()).contains(cause), "{line}");
         }
     }
 }

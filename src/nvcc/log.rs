@@ -1,7 +1,7 @@
 //! Reads the log of a build: which steps failed, and which compiler commands it shows. Nothing here reads a file.
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use itertools::Itertools;
 use regex::Regex;
@@ -34,12 +34,15 @@ const TRITON_FAILED: &str = "Repro command:";
 const COMPILERS: [&str; 3] = ["nvcc", "ptxas", "clang"];
 /// Parallel builds have several folders open. Only so many are kept for each command.
 const MOST_OPEN_FOLDERS: usize = 64;
+/// Later ones are passed over.
+const MOST_FAILURES: usize = 200;
 
 #[derive(Clone, Debug)]
 pub struct LoggedCommand {
     pub calls: Vec<Call>,
     /// Those that the build had entered, the likeliest first.
-    pub folders: Vec<PathBuf>,
+    pub folders: Vec<Arc<Path>>,
+    outputs: Vec<PathBuf>,
     line: usize,
 }
 
@@ -49,9 +52,10 @@ pub struct FailedStep {
     pub target: Option<String>,
     /// Empty if the log shows no compiler call for it.
     pub calls: Vec<Call>,
-    pub folders: Vec<PathBuf>,
+    pub folders: Vec<Arc<Path>>,
     /// Whether what it printed looks like more than an ordinary error.
     pub looks_like_crash: bool,
+    pub line: usize,
 }
 
 #[derive(Debug, Default)]
@@ -67,7 +71,7 @@ impl Log {
             COLOUR.replace_all(text.trim_start_matches('\u{feff}'), "").replace("\r\n", "\n").replace('\r', "\n");
         let raw = text.lines().collect_vec();
         let lines = raw.iter().map(|line| &line[MARGIN.find(line).map_or(0, |margin| margin.end())..]).collect_vec();
-        let (mut log, mut open) = (Self::default(), Vec::<PathBuf>::new());
+        let (mut log, mut open) = (Self::default(), Vec::<Arc<Path>>::new());
         let (mut statement, mut start, mut last_failure) = (String::new(), 0, 0);
         // Ninja names the step first and then shows its command, so its failures are read afterwards.
         let mut ninja_failures = Vec::new();
@@ -78,11 +82,13 @@ impl Log {
             statement.push_str(line);
             if let Some(found) = FOLDER.captures(line) {
                 if &found[2] == "Entering" {
-                    open.insert(0, found[3].into());
+                    open.insert(0, Path::new(&found[3]).into());
                     open.truncate(MOST_OPEN_FOLDERS);
-                } else if let Some(left) = open.iter().position(|folder| folder == Path::new(&found[3])) {
+                } else if let Some(left) = open.iter().position(|folder| **folder == *Path::new(&found[3])) {
                     open.remove(left);
                 }
+            } else if log.failures.len() + ninja_failures.len() > MOST_FAILURES {
+                break;
             } else if let Some(found) = NINJA_FAILED.captures(line) {
                 ninja_failures.push((at, found[1].trim().to_owned(), open.clone()));
             } else if let Some(found) = MAKE_FAILED.captures(line) {
@@ -94,7 +100,8 @@ impl Log {
                 statement.push('\n');
                 continue;
             } else if let Some(calls) = compiler_calls(&statement, environment) {
-                let command = LoggedCommand { calls, folders: open.clone(), line: start };
+                let outputs = calls.iter().flat_map(Call::outputs).collect();
+                let command = LoggedCommand { calls, outputs, folders: open.clone(), line: start };
                 log.failures.extend(line.contains(TRITON_FAILED).then(|| command.as_failure(true)));
                 log.commands.push(command);
             }
@@ -107,6 +114,7 @@ impl Log {
                 target: Some(target),
                 calls: shown.map_or(Vec::new(), |shown| log.commands[shown].calls.clone()),
                 folders,
+                line: at,
                 looks_like_crash: lines[at..=at + printed].iter().any(|line| CRASH.is_match(line)),
             });
         }
@@ -117,8 +125,8 @@ impl Log {
     }
 
     /// Make names the target when it has failed, and other jobs may have printed much in between.
-    fn add_make_failure(&mut self, target: &str, folders: Vec<PathBuf>, lines: &[&str], earliest: usize) {
-        let makes_target = |command: &&LoggedCommand| command.calls.iter().any(|call| call.makes(Path::new(target)));
+    fn add_make_failure(&mut self, target: &str, folders: Vec<Arc<Path>>, lines: &[&str], earliest: usize) {
+        let makes_target = |command: &&LoggedCommand| is_among(Path::new(target), &command.outputs);
         let distance = |command: &&LoggedCommand| {
             command.folders.iter().position(|folder| Some(folder) == folders.first()).unwrap_or(usize::MAX)
         };
@@ -128,38 +136,56 @@ impl Log {
             target: Some(target.to_owned()),
             calls: command.map_or(Vec::new(), |command| command.calls.clone()),
             folders,
+            line: lines.len(),
             looks_like_crash: lines[first..].iter().any(|line| CRASH.is_match(line)),
         });
     }
 
     /// The likeliest failure where the log names none with a command: a script, or Make without `-j`, ends there.
     pub fn last_command(&self) -> Option<FailedStep> {
-        let names_an_object = |step: &FailedStep| step.target.as_ref().is_some_and(|target| target.ends_with(".o"));
-        self.commands.last().filter(|_| !self.failures.iter().any(names_an_object)).map(|last| last.as_failure(false))
+        self.commands
+            .last()
+            .filter(|_| !self.failures.iter().any(FailedStep::makes_an_object))
+            .map(|last| last.as_failure(false))
+    }
+}
+
+impl FailedStep {
+    /// Make also names all the targets that depend on the one that failed.
+    pub fn makes_an_object(&self) -> bool {
+        self.target.as_ref().is_some_and(|target| [".o", ".ptx", ".cubin"].iter().any(|end| target.ends_with(end)))
+    }
+
+    pub fn name(&self) -> String {
+        self.target.clone().unwrap_or_else(|| self.calls.iter().flat_map(Call::inputs).join(" "))
     }
 }
 
 impl LoggedCommand {
     fn as_failure(&self, looks_like_crash: bool) -> FailedStep {
-        FailedStep { target: None, calls: self.calls.clone(), folders: self.folders.clone(), looks_like_crash }
+        FailedStep {
+            target: None,
+            calls: self.calls.clone(),
+            folders: self.folders.clone(),
+            looks_like_crash,
+            line: self.line,
+        }
     }
 }
 
-impl Call {
-    /// A build tool names its target from the top of the build, and a command may name it from any folder.
-    pub fn makes(&self, target: &Path) -> bool {
-        let target = target.strip_prefix(".").unwrap_or(target);
-        self.outputs().iter().any(|output| output.ends_with(target) || target.ends_with(output))
-    }
+/// A build tool names its target from the top of the build, and a command may name it from any folder.
+pub fn is_among(target: &Path, outputs: &[PathBuf]) -> bool {
+    let target = target.strip_prefix(".").unwrap_or(target);
+    outputs.iter().any(|output| output.ends_with(target) || target.ends_with(output))
 }
 
 /// A Make that has failed leaves its folder next.
-fn folder_left(lines: &[&str], level: Option<&str>) -> Option<PathBuf> {
+fn folder_left(lines: &[&str], level: Option<&str>) -> Option<Arc<Path>> {
     const LINES_SEARCHED: usize = 1000;
     let mut changes = lines.iter().take(LINES_SEARCHED).filter_map(|line| FOLDER.captures(line));
     changes
         .find(|found| &found[2] == "Leaving" && found.get(1).map(|own| own.as_str()) == level)
-        .map(|found| found[3].into())
+        .map(|found| Path::new(&found[3]).into())
 }
 
 fn compiler_calls(statement: &str, environment: Environment) -> Option<Vec<Call>> {
@@ -171,4 +197,59 @@ fn compiler_calls(statement: &str, environment: Environment) -> Option<Vec<Call>
         .ok()
         .map(|line| line.calls)
         .filter(|calls| calls.iter().all(Call::names_a_file))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn recorded(name: &str) -> String {
+        std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases/logs").join(name)).unwrap()
+    }
+
+    /// For each failed compile: its name, its likeliest folder, its first options, and whether it crashed.
+    fn failures(text: &str) -> Vec<String> {
+        let failures = Log::parse(text, &|_| None).failures;
+        let shown = failures.iter().filter(|step| step.makes_an_object() || !step.calls.is_empty()).map(|step| {
+            let words = step.calls.iter().flat_map(|call| call.words.iter().skip(1).take(1)).join("");
+            let folder = step.folders.first().map_or(Path::new(""), |folder| folder);
+            format!("{}|{}|{words}|{}", step.name(), folder.display(), step.looks_like_crash)
+        });
+        shown.collect()
+    }
+
+    #[test]
+    fn the_logs_of_real_tools_give_their_failed_steps_however_they_were_saved() {
+        for (name, expected) in [
+            (
+                "ninja.log",
+                &[
+                    "CMakeFiles/geo_mesh.dir/src/mesh.cu.o||-DEIGEN_NO_DEBUG|true",
+                    "CMakeFiles/geo_test.dir/cmake_device_link.o||-L/usr/local/cuda/bin/../lib|true",
+                ][..],
+            ),
+            ("make-parallel.log", &["k.o|/project/lib|-DIN_lib|true"]),
+            ("cmake-quiet.log", &["src/CMakeFiles/typo.dir/typo.cu.o|||false"]),
+            ("triton.log", &["/tmp/tmp02h5mh7a.ptx||-v|true"]),
+        ] {
+            let text = recorded(name);
+            for (start, end) in [
+                ("", "\n"),
+                ("\x1b[0m\x1b[K", "\r\n"),
+                ("      ", "\n"),
+                ("2027-01-04T10:00:00.1234567Z ", "\n"),
+                ("#12 3.456 ", "\n"),
+            ] {
+                let saved = text.lines().map(|line| format!("{start}{line}{end}")).join("");
+                assert_eq!(failures(&saved), expected, "{name} after {start:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_message_that_names_a_compiler_is_no_command() {
+        let text = "ptxas /tmp/a.ptx, line 15; fatal   : x\nnvcc fatal   : Unknown option -o a.cu\n#$ ptxas a.ptx -o a.cubin\n\
+                    // nvcc -c a.cu\n-- Check for working CUDA compiler: /usr/bin/nvcc - skipped\nclang: error: a.cu\n";
+        assert!(Log::parse(text, &|_| None).commands.is_empty());
+    }
 }

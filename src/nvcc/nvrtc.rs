@@ -1,18 +1,22 @@
 //! NVRTC as a target. It is a library, so a small program loads it; reports ship the same program.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Arguments, Driver};
+use super::outputs::without_host_outputs;
+use super::{Arguments, Driver, read_text};
 use crate::process::{Process, Workspace};
-use crate::toolkit::Toolkit;
+use crate::toolkit::{Arch, Toolkit};
+use crate::verdict::Stage;
 
 pub const TOOL: &str = crate::verdict::NVRTC_TOOL;
 pub const SOURCE: &str = include_str!("nvrtc-compile.cpp");
-/// The options that NVRTC shares with nvcc.
-const SHARED_OPTIONS: [&str; 9] =
-    ["-std", "-G", "-lineinfo", "-rdc", "-maxrregcount", "-use_fast_math", "-Xptxas", "-fmad", "-dopt"];
+/// The options of nvcc that NVRTC lacks, besides the modes. It is given all others.
+const NVCC_ONLY: [&str; 7] =
+    ["-o", "-x", "-ccbin", "-Xcompiler", "-Xcicc", "-expt-relaxed-constexpr", "-extended-lambda"];
+/// nvcc has this on.
+const INT128: &str = "-device-int128";
 
 pub fn library(toolkit: &Toolkit) -> Option<PathBuf> {
     let name = format!("libnvrtc.so.{}", toolkit.version.major);
@@ -21,13 +25,38 @@ pub fn library(toolkit: &Toolkit) -> Option<PathBuf> {
 
 /// What the program takes after the library: the source, then NVRTC's options.
 pub fn arguments(step: &Arguments) -> Vec<String> {
-    let options = step
-        .0
-        .iter()
-        .filter(|argument| SHARED_OPTIONS.contains(&argument.name.as_str()))
-        .map(|argument| argument.words.join("="));
-    let arch = step.architectures().first().map(|arch| format!("-arch={arch}"));
-    step.sources().map(String::from).chain(["-device-int128".into()]).chain(arch).chain(options).collect()
+    let options = step.without(|argument| {
+        let is_nvccs_mode = argument.is_mode() && argument.name != "-optix-ir";
+        argument.is_input() || is_nvccs_mode || argument.is_target() || NVCC_ONLY.contains(&argument.name.as_str())
+    });
+    let arch = step.value("-arch").map(String::from).or(step.architectures().first().map(Arch::to_string));
+    let options = options.without_options(&[INT128]).0.into_iter().map(|argument| argument.words.join("="));
+    let arch = arch.map(|arch| format!("-arch={arch}"));
+    step.sources().map(String::from).chain([INT128.into()]).chain(arch).chain(options).collect()
+}
+
+/// The text of `source` as NVRTC sees it: with nvcc's macros for device code, and no header or macro of the host's.
+///
+/// NVRTC cannot write that text itself, so the host compiler does.
+pub fn preprocess(driver: Driver, step: &Arguments, source: &str, cwd: &Path) -> Result<String> {
+    const FOR_THE_PREPROCESSOR: [&str; 8] = ["-I", "-D", "-U", "-include", "-std", "-arch", "-gencode", "-rdc"];
+    let workspace = Workspace::new()?;
+    let options = step.without(|argument| !FOR_THE_PREPROCESSOR.contains(&argument.name.as_str()));
+    let plan = driver.plan(&options.with(["-ptx", "-x", "cu", source]), cwd, &workspace)?;
+    let nvccs =
+        plan.preprocessing(source, Stage::Cicc).with_context(|| format!("nvcc does not preprocess {source}"))?;
+    let mut argv: Vec<String> = without_host_outputs(&nvccs.argv).into_iter().map(String::from).collect();
+    if let Some(implicit) = argv.windows(2).position(|pair| pair == ["-include", "cuda_runtime.h"]) {
+        argv.drain(implicit..implicit + 2);
+    }
+    let output = workspace.path().join("preprocessed");
+    argv.extend(
+        ["-nostdinc", "-undef", "-D__CUDACC_RTC__", "-D__CUDACC_RTC_INT128__", "-o", &output.to_string_lossy()]
+            .map(String::from),
+    );
+    let outcome = driver.runner.run(&Process { cwd: cwd.to_owned(), ..plan.process(argv, workspace.path()) })?;
+    ensure!(outcome.status == 0, "{source} cannot be preprocessed:\n{}", outcome.output.trim());
+    read_text(&output)
 }
 
 pub(super) fn command(driver: Driver, step: &Arguments) -> Result<Vec<String>> {

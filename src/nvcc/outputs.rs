@@ -1,11 +1,11 @@
 //! Keeps what a user's command writes away from the user's files.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
-use super::{Argument, Arguments, Recipe, UserCommand, read_verbatim};
+use super::{Argument, Arguments, Recipe, Tool, UserCommand, read_verbatim};
 use crate::syntax::Source;
 
 /// They write files beside the user's, print the plan, or make the order of stages vary.
@@ -30,7 +30,7 @@ const SIDE_EFFECTS: [&str; 18] = [
     "-run-args",
 ];
 /// The same for the options that nvcc passes on, by how they start.
-const FORWARDED_SIDE_EFFECTS: [&str; 12] = [
+const FORWARDED_SIDE_EFFECTS: [&str; 23] = [
     "-MD",
     "-MMD",
     "-MF",
@@ -43,14 +43,39 @@ const FORWARDED_SIDE_EFFECTS: [&str; 12] = [
     "-Wp,-M",
     "--dependency-file",
     "-ftime-trace",
+    "-MJ",
+    "--save-temps",
+    "--serialize-diagnostics",
+    "-fopt-info",
+    "-foptimization-record-file",
+    "-fproc-stat-report",
+    "-dumpdir",
+    "--output-file",
+    "--dot-file",
+    "--out-implib",
+    "--register-link-binaries",
 ];
 /// Of those, the ones whose operand is the next entry.
-const WITH_OPERAND: [&str; 5] = ["-MF", "-MT", "-MQ", "-Map", "--dependency-file"];
+const WITH_OPERAND: [&str; 13] = [
+    "-MF",
+    "-MT",
+    "-MQ",
+    "-MJ",
+    "-Map",
+    "--dependency-file",
+    "--serialize-diagnostics",
+    "-dumpdir",
+    "-o",
+    "--output-file",
+    "--dot-file",
+    "--out-implib",
+    "--register-link-binaries",
+];
 
 impl UserCommand {
     /// Without `run`, nothing that was built is ever run.
     pub fn recipe(&self, run: bool) -> Result<Recipe> {
-        let mut recipe = Recipe { steps: self.steps.clone(), ..Recipe::default() };
+        let mut recipe = Recipe { steps: self.steps.clone(), nvrtc: self.tool == Tool::Nvrtc, ..Recipe::default() };
         if run {
             let last = self.steps.last().context("the command is empty")?;
             ensure!(!last.0.iter().any(Argument::is_mode), "--run needs a command that links a program");
@@ -82,26 +107,51 @@ pub(super) fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
+impl Arguments {
+    /// The files that it writes and that a later step may take.
+    pub(super) fn outputs(&self) -> Vec<PathBuf> {
+        let folder = Path::new(self.value("-odir").unwrap_or_default());
+        let object_of = |source| folder.join(file_name(source)).with_extension("o");
+        match self.value("-o") {
+            Some(output) => vec![folder.join(output)],
+            None if ["-c", "-dc", "-dw"].iter().any(|mode| self.has(mode)) => self.sources().map(object_of).collect(),
+            None => Vec::new(),
+        }
+    }
+
+    /// For running elsewhere what was written for `folder`.
+    pub(super) fn rebased(&self, folder: &Path) -> Self {
+        let moved = |path: &str| match folder.join(path) {
+            found if found.exists() => found.to_string_lossy().into_owned(),
+            _ => path.to_owned(),
+        };
+        let rebased = |argument: &Argument| match argument.name.as_str() {
+            "" => Argument::input(&moved(&argument.value)),
+            "-I" | "-isystem" | "-include" | "-L" | "-ccbin" => {
+                Argument::option(&argument.name, &argument.value.split(',').map(moved).join(","))
+            }
+            _ => argument.clone(),
+        };
+        Self(self.0.iter().map(rebased).collect())
+    }
+}
+
 impl Recipe {
     /// With each output in `folder` under its file name, and later steps taking it from there.
     pub fn with_outputs_in(&self, folder: &Path) -> Self {
         let moved = |path: &str| folder.join(file_name(path)).to_string_lossy().into_owned();
-        let mut made: Vec<String> = Vec::new();
+        let mut made: Vec<PathBuf> = Vec::new();
         let mut recipe = self.clone();
         for step in &mut recipe.steps {
-            let objects: Vec<String> = step
-                .sources()
-                .map(|source| Path::new(file_name(source)).with_extension("o").to_string_lossy().into_owned())
-                .collect();
+            let outputs = step.outputs();
             for argument in &mut step.0 {
                 if argument.name == "-o" {
-                    made.push(file_name(&argument.value).to_owned());
                     *argument = Argument::option("-o", &moved(&argument.value));
-                } else if argument.is_input() && made.iter().any(|name| name == file_name(&argument.value)) {
+                } else if argument.is_input() && made.iter().any(|path| path.ends_with(file_name(&argument.value))) {
                     *argument = Argument::input(&moved(&argument.value));
                 }
             }
-            made.extend(objects.into_iter().filter(|_| step.has("-c") || step.has("-dc")));
+            made.extend(outputs);
         }
         recipe
     }
@@ -123,12 +173,27 @@ pub(super) fn redirected(recipe: &Recipe, folder: &Path) -> Recipe {
     })
 }
 
-pub(super) fn without_side_effects(arguments: &Arguments) -> Arguments {
-    let writes = |entry: &str| FORWARDED_SIDE_EFFECTS.iter().any(|start| entry.starts_with(start));
+fn writes(entry: &str) -> bool {
+    entry == "-o" || FORWARDED_SIDE_EFFECTS.iter().any(|start| entry.starts_with(start))
+}
+
+/// Tells, for each of another tool's words in turn, whether it has nothing to do with writing a file.
+fn harmless_words() -> impl FnMut(&&str) -> bool {
     let mut is_operand = false;
-    let mut is_harmless =
-        |entry: &&str| !std::mem::replace(&mut is_operand, WITH_OPERAND.contains(entry)) && !writes(entry);
+    move |entry| !std::mem::replace(&mut is_operand, WITH_OPERAND.contains(entry)) && !writes(entry)
+}
+
+/// The words of gcc or clang, without its output and the other files that it would write.
+pub fn without_host_outputs(words: &[String]) -> Vec<&str> {
+    words.iter().map(String::as_str).filter(harmless_words()).collect()
+}
+
+pub(super) fn without_side_effects(arguments: &Arguments) -> Arguments {
+    let mut is_harmless = harmless_words();
     let harmless = |argument: Argument| {
+        if argument.name == "-o" {
+            return Some(argument);
+        }
         if !argument.name.starts_with("-X") {
             let is_for_linker = argument.name.starts_with("-Wl") && argument.name.split(',').any(writes);
             return (!writes(&argument.name) && !is_for_linker).then_some(argument);

@@ -63,7 +63,8 @@ impl Plan {
     pub(super) fn preprocessing(&self, source: &str, stage: Stage) -> Option<&Step> {
         let steps =
             || self.steps.iter().filter(|step| step.stage.is_none() && step.argv.iter().any(|word| word == source));
-        let wants_device = matches!(stage, Stage::Cicc | Stage::Ptxas | Stage::Fatbinary | Stage::Nvlink);
+        let wants_device =
+            matches!(stage, Stage::Cicc | Stage::Ptxas | Stage::Tileiras | Stage::Fatbinary | Stage::Nvlink);
         steps()
             .rfind(|step| step.argv.iter().any(|word| word.starts_with("-D__CUDA_ARCH__=")) == wants_device)
             .or_else(|| steps().next())

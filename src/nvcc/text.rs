@@ -1,5 +1,6 @@
 //! Users' files as text.
 
+use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -19,6 +20,14 @@ pub fn read_text(path: &Path) -> Result<String> {
 pub fn read_verbatim(path: &Path) -> Result<String> {
     check_size(path)?;
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// All of standard input.
+pub fn read_piped() -> Result<String> {
+    let mut bytes = Vec::new();
+    std::io::stdin().take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).context("cannot read standard input")?;
+    ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "the input is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20);
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 

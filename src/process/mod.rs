@@ -92,6 +92,8 @@ pub struct Outcome {
     pub output: String,
     /// In the order in which they happened.
     pub deaths: Vec<Death>,
+    /// The command of each program that the tree started, in order. Only a traced run knows them.
+    pub commands: Vec<Vec<String>>,
     pub cpu: Duration,
 }
 

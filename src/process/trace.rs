@@ -25,6 +25,7 @@ pub(super) fn follow(runner: &Runner, root: Pid, folder: &Path, output: &Output)
         owners: FxHashMap::default(),
         processes: FxHashMap::default(),
         deaths: Vec::new(),
+        commands: Vec::new(),
     };
     tracer.adopt(root);
     resume(root, 0);
@@ -37,7 +38,13 @@ pub(super) fn follow(runner: &Runner, root: Pid, folder: &Path, output: &Output)
         deaths.truncate(1);
         deaths.iter_mut().for_each(|(_, death)| death.end = end);
     }
-    Ok(Outcome { status, output: output.take()?, deaths: deaths.into_iter().map(|(_, death)| death).collect(), cpu })
+    Ok(Outcome {
+        status,
+        output: output.take()?,
+        deaths: deaths.into_iter().map(|(_, death)| death).collect(),
+        commands: tracer.commands,
+        cpu,
+    })
 }
 
 struct Tracer<'a> {
@@ -48,6 +55,7 @@ struct Tracer<'a> {
     /// What would be said of each live process if it ended badly now.
     processes: FxHashMap<Pid, Death>,
     deaths: Vec<(Pid, Death)>,
+    commands: Vec<Vec<String>>,
 }
 
 impl Tracer<'_> {
@@ -126,6 +134,7 @@ impl Tracer<'_> {
                 // A thread that executes takes its process's id, and never reports under its own again.
                 related().filter(|former| *former != thread).and_then(|former| self.owners.remove(&former));
                 self.name(process);
+                self.commands.push(self.processes[&process].argv.clone());
             }
             _ => {}
         }

@@ -45,6 +45,6 @@ impl Runner {
         })?;
         self.stop.check()?;
         let status = status.code().unwrap_or(128 + status.signal().unwrap_or(0));
-        Ok(Outcome { status, output: output.take()?, deaths: Vec::new(), cpu: started.elapsed() })
+        Ok(Outcome { status, output: output.take()?, deaths: Vec::new(), commands: Vec::new(), cpu: started.elapsed() })
     }
 }

@@ -21,7 +21,7 @@ const CONFIRMED: &str = "confirmed";
 /// What a minimization gives.
 pub enum Product {
     Report,
-    /// The user's own files under these names, reduced. They are no report, and never pass for one.
+    /// The user's own files under these names, reduced, and at the end a report that `import` does not take.
     Files(Vec<String>),
 }
 
@@ -206,6 +206,11 @@ impl Destination {
             write_whole(&ignore, b"*\n", 0o666)?;
         }
         write_whole(&patch, bytes, 0o666).map(|()| Some(patch))
+    }
+
+    /// Writes reduced files with the report on them. Gives the folder that holds it.
+    pub fn finish_files(&mut self, files: Vec<Source>) -> Result<PathBuf> {
+        write_or_divert(&mut self.output, "", files, |_| false)
     }
 
     /// The same as `finish` for another failure that the reduction met.

@@ -11,6 +11,7 @@ mod privacy;
 mod publish;
 mod review;
 mod script;
+mod tested;
 mod tracked;
 mod untracked;
 
@@ -31,6 +32,7 @@ pub use markdown::View;
 pub use privacy::{is_private, scrubbed};
 pub use publish::{Exported, export, write_in_state};
 pub use review::{Kept, kept_text};
+pub use tested::{TEST_COPY, Tested};
 
 use self::disk::mode_of;
 use crate::nvcc::nvrtc;

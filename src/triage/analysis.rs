@@ -58,6 +58,9 @@ pub struct Cell {
     /// In the first cell in which the real nvcc shows the bug under each other signature.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<Box<Failure>>,
+    /// For a case in PTX, the newest `.version` that the toolkit takes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ptx_version: Option<Version>,
 }
 
 impl Cell {
@@ -68,6 +71,7 @@ impl Cell {
     /// The case as this cell compiles it.
     pub(super) fn place(&self, case: &Case) -> Case {
         case.map_arguments(|step| step.without_options(&["-G"]).with_arch(self.arch).with(self.debug.then_some("-G")))
+            .retargeted(self.ptx_version)
     }
 }
 

@@ -97,6 +97,7 @@ impl Lab<'_> {
         let mut places = Vec::new();
         for fast in self.matrix {
             let targets = fast.toolkit.targets()?;
+            let ptx_version = fast.driver(self.runner).ptx_version_for(case)?;
             let variant = |plain: &Arch| {
                 Some(Arch { suffix: own.and_then(|own| own.suffix), ..*plain })
                     .filter(|arch| targets.contains(arch))
@@ -107,7 +108,8 @@ impl Lab<'_> {
                 let is_supported =
                     targets.contains(&arch) && (!case.recipe.nvrtc || nvrtc::library(&fast.toolkit).is_some());
                 let (toolkit, build) = (fast.toolkit.version, Some(fast.toolkit.build));
-                let cell = Cell { toolkit, build, arch, debug, outcome: Outcome::Unsupported, failure: None };
+                let cell =
+                    Cell { toolkit, build, arch, debug, outcome: Outcome::Unsupported, failure: None, ptx_version };
                 places.push((fast, cell, is_supported));
             }
         }

@@ -46,6 +46,7 @@ pub fn replay(driver: Driver, analysis: &Analysis, has_gpu: bool) -> Result<Repl
     }
     let (fast, runner) = (FastPath::new(driver.toolkit.clone()), driver.runner.with_limits(analysis.limits()));
     let compiler = Lab { references: &references, ..Lab::new(&fast, &runner) }.compiler();
+    let case = &case.clone().retargeted(driver.ptx_version_for(case)?);
     for _ in 0..if analysis.rate.is_some() { 4 * MOST_ATTEMPTS } else { 1 } {
         let verdict = compiler.observe(Input::of(case), failure)?.verdict;
         replayed.outcome = Outcome::of(&verdict, failure);

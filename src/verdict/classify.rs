@@ -20,11 +20,12 @@ pub trait Evidence {
 
 /// Each matches from the start of a line or message, so that quoted source cannot pose as one.
 /// `text` identifies the bug; where it is absent, the stack must.
-const INTERNAL_ERRORS: [&str; 8] = [
+const INTERNAL_ERRORS: [&str; 9] = [
     r#"[Ii]nternal error: (?<text>assertion failed.*)"#,
     r#"(?:[Ee]rror: )?Internal Compiler Error \(codegen\): "?(?<text>[^"]*)"#,
     r"(?:ptxas|nvlink|fatbinary) (?:.*, line \d+; )?(?:fatal|error) *: \(C\d+\) Internal compiler error",
     r"(?:ptxas|nvlink|fatbinary) (?:.*, line \d+; )?(?:fatal|error) *: Internal error:? ?(?<text>.*)",
+    r"(?:ptxas|nvlink) (?:.*, line \d+; )?(?:fatal|error) *: (?<text>\(C7308\) .*)",
     r"(?:[Ee]rror: )?(?<text>LLVM ERROR: .*)",
     r"(?:<unnamed>: |[Ee]rror: )*(?<text>parse [A-Z].*)",
     r"internal compiler error: (?:Segmentation fault|(?<text>.*))",
@@ -34,6 +35,8 @@ const STUB_FUNCTIONS: [(&str, &str); 2] = [
     ("__device_stub__", "the kernel's name in its launch stub"),
     ("__nv_cudaEntityRegisterCallback", "a name in the stub that registers it"),
 ];
+/// A check inside ptxas that does not call itself an internal error.
+const FAILED_CHECK: &str = "(C7308)";
 const BROKEN_MODULE: &str = "Broken module found";
 
 pub fn classify(outcome: &Outcome, evidence: &dyn Evidence) -> Result<Verdict> {
@@ -41,14 +44,15 @@ pub fn classify(outcome: &Outcome, evidence: &dyn Evidence) -> Result<Verdict> {
         return Ok(Verdict::Pass);
     }
     check_environment(outcome)?;
-    let Some((stage, death)) = outcome.deaths.iter().find_map(|death| Some((Stage::of_tool(&death.tool)?, death)))
-    else {
+    // Where no tool with a stage has failed, the first to fail is the cause, and the others only pass that on.
+    let staged = outcome.deaths.iter().find_map(|death| Some((Stage::of_tool(&death.tool)?, death)));
+    let Some((stage, death)) = staged.or(outcome.deaths.first().map(|death| (Stage::Nvcc, death))) else {
         return Ok(Verdict::Rejected);
     };
     let errors: Vec<Diagnostic> = diagnostics(&outcome.output).into_iter().filter(|found| found.is_error).collect();
     let exhaustion = |kind, symptom| {
         let path: Vec<_> = hot_path(&death.samples).into_iter().rev().collect();
-        Some(Failure::new(stage, kind, symptom, busy_site(&death.samples)).with_stack(&path))
+        Some(Failure::new(stage, kind, with_tool(symptom, stage, death), busy_site(&death.samples)).with_stack(&path))
     };
     let failure = match death.end {
         End::OverCpuLimit => exhaustion(Kind::Hang, "does not finish"),
@@ -68,7 +72,9 @@ pub fn classify(outcome: &Outcome, evidence: &dyn Evidence) -> Result<Verdict> {
                 .strip_prefix("(C")
                 .and_then(|rest| rest.split_once(") "))
                 .map_or(&*error.message, |(_, rest)| rest);
-            !message.to_lowercase().starts_with("internal") && !error.message.contains(BROKEN_MODULE)
+            !message.to_lowercase().starts_with("internal")
+                && !error.message.contains(BROKEN_MODULE)
+                && !error.message.starts_with(FAILED_CHECK)
         };
         let tool_error = outcome.output.lines().any(|line| line.starts_with("nvlink error"));
         let after_errors = failure.kind != Kind::BadOutput && (errors.iter().any(is_ordinary) || tool_error);
@@ -108,7 +114,9 @@ fn internal_error(stage: Stage, death: &Death, output: &str) -> Option<Failure> 
     let messages = || output.lines().map(|line| &line[PLACE.find(line).map_or(0, |place| place.end())..]);
     let found = PATTERNS.iter().find_map(|pattern| messages().find_map(|message| pattern.captures(message)));
     let Some(found) = found else { return verifier_failure(stage, output) };
-    let text = found.name("text").map(|text| text.as_str()).filter(|text| !text.is_empty());
+    // nvlink names its target only when there are several.
+    let text =
+        found.name("text").and_then(|text| text.as_str().split(" (target: ").next()).filter(|text| !text.is_empty());
     // The front end aborts after an assertion. Without that, the words are a static_assert's.
     if found[0].starts_with(['I', 'i']) && !found[0].contains("ompiler") && matches!(death.end, End::Exit(1 | 2)) {
         return None;
@@ -169,6 +177,7 @@ fn crash(stage: Stage, death: &Death) -> Option<Failure> {
     // clang and ptxas catch the signal and exit; they have crashed all the same.
     let caught = death.was_signalled && death.end != End::Exit(1) && death.end != End::Exit(2);
     let symptom = match death.end {
+        End::Signal(libc::SIGPIPE) => return None,
         End::Signal(_) if death.stack.len() >= MAX_FRAMES => "stack overflow",
         End::Signal(number) => signal_name(number),
         _ if caught => "a caught fatal signal",
@@ -176,7 +185,12 @@ fn crash(stage: Stage, death: &Death) -> Option<Failure> {
     };
     // A trap is a check that was put there on purpose, so its place alone names the bug.
     let depth = if death.end == End::Signal(libc::SIGILL) { 1 } else { CRASH_FRAMES };
-    Some(Failure::new(stage, Kind::Signal, symptom, crash_site(&death.stack, depth)))
+    Some(Failure::new(stage, Kind::Signal, with_tool(symptom, stage, death), crash_site(&death.stack, depth)))
+}
+
+/// A tool without a stage of its own is named in the symptom.
+fn with_tool(symptom: &str, stage: Stage, death: &Death) -> String {
+    if stage == Stage::Nvcc && death.tool != "nvcc" { format!("{} {symptom}", death.tool) } else { symptom.into() }
 }
 
 pub(super) fn signal_name(number: i32) -> &'static str {

@@ -36,9 +36,12 @@ pub enum Stage {
     Cudafe,
     Cicc,
     Ptxas,
+    Tileiras,
     Fatbinary,
     Host,
     Nvlink,
+    /// nvcc itself, or a tool of its that has no stage here.
+    Nvcc,
     Nvrtc,
     Program,
 }
@@ -49,7 +52,7 @@ impl Stage {
         let is_host = |host: &&str| name.split('-').any(|part| part == *host);
         match name {
             NVRTC_TOOL => Some(Self::Nvrtc),
-            "cudafe++" | "cicc" | "ptxas" | "nvlink" | "fatbinary" => name.parse().ok(),
+            "cudafe++" | "cicc" | "ptxas" | "tileiras" | "nvlink" | "fatbinary" => name.parse().ok(),
             _ => ["cc1plus", "cc1", "gcc", "g++", "cc", "c++", "clang", "clang++", "nvc++", "icpx"]
                 .iter()
                 .any(is_host)

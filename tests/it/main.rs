@@ -2,6 +2,7 @@
 
 mod advice;
 mod browser;
+mod builds;
 mod campaign;
 mod check;
 mod commands;

@@ -11,7 +11,8 @@ use std::time::Duration;
 use anyhow::Result;
 use itertools::Itertools;
 
-use self::input::{Input, InputOptions, Target};
+pub(super) use self::input::InputOptions;
+use self::input::{Input, Target};
 use self::output::Checkpoints;
 pub(super) use self::output::print_result;
 use super::check::LimitOptions;
@@ -38,7 +39,9 @@ use crate::verdict::{Kind, Verdict};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   ciccada minimize -- nvcc -c -O3 -arch=sm_80 -Iinclude crash.cu
+  ciccada minimize build.log
   ciccada minimize crash.cu
+  ciccada minimize --nvrtc kernel.cu -- -arch=sm_80
   ciccada minimize --compile-commands build src/crash.cu
   ciccada minimize --run -- nvcc -O2 main.cu -o app '&&' ./app 64
   ciccada minimize --test ./interesting.sh crash.f90")]
@@ -68,7 +71,7 @@ pub struct Arguments {
     #[arg(long, value_parser = parse_duration)]
     time: Option<Duration>,
     /// An interestingness test with C-Vise's conventions, for any compiler and language
-    #[arg(long, value_name = "SCRIPT", requires = "files", conflicts_with_all = ["compile_commands", "good", "good_args", "baseline", "toolkit"])]
+    #[arg(long, value_name = "SCRIPT", requires = "files", conflicts_with_all = ["compile_commands", "step", "good", "good_args", "baseline", "toolkit"])]
     test: Option<PathBuf>,
     /// A version of the source that works: also isolate the least change that breaks it
     #[arg(long, value_name = "FILE")]
