@@ -1,6 +1,6 @@
 //! Generates the programs of one batch, and compiles them.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use arbitrary::Unstructured;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
