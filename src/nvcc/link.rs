@@ -25,12 +25,16 @@ struct Object {
     /// Where it is now.
     path: PathBuf,
     archive: Option<PathBuf>,
+    /// The argument of the link that brings it in.
+    argument: Argument,
 }
 
-/// The last step of a recipe, with its objects set apart.
+/// A recipe whose last step fails to link.
 struct Link<'a> {
     driver: Driver<'a>,
     recipe: Recipe,
+    /// The arguments of that step that bring in the user's objects.
+    prebuilt: Vec<Argument>,
     cwd: &'a Path,
     failure: &'a Failure,
     /// Whether the failure needs members to come in archives.
@@ -53,10 +57,11 @@ pub fn from_sources(driver: Driver, recipe: Recipe, cwd: &Path, build: &Build) -
         return Ok(recipe);
     };
     let workspace = Workspace::new()?;
-    let objects = prebuilt.iter().enumerate().map(|(index, (_, path))| objects_in(path, index, &workspace));
+    let objects =
+        prebuilt.iter().enumerate().map(|(index, (argument, path))| objects_in(argument, path, index, &workspace));
     let objects: Vec<Object> = objects.flatten_ok().try_collect()?;
-    let bare = recipe.map(|step| step.without(|argument| prebuilt.iter().any(|(named, _)| named == argument)));
-    let mut link = Link { driver, recipe: bare, cwd, failure, keeps_archives: false };
+    let prebuilt = prebuilt.into_iter().map(|(argument, _)| argument).collect();
+    let mut link = Link { driver, recipe, prebuilt, cwd, failure, keeps_archives: false };
     link.keeps_archives = !link.fails_with(&objects)?;
     let needed = link.needed(objects.clone())?;
     tracing::info!(
@@ -118,9 +123,14 @@ fn is_of_toolkit(library: &Path, root: &Path) -> bool {
 }
 
 /// An object, or the members of an archive as files in `workspace`.
-fn objects_in(path: &Path, index: usize, workspace: &Workspace) -> Result<Vec<Object>> {
+fn objects_in(argument: &Argument, path: &Path, index: usize, workspace: &Workspace) -> Result<Vec<Object>> {
     if path.extension().is_none_or(|extension| extension != "a") {
-        return Ok(vec![Object { name: file_name(&path.to_string_lossy()).into(), path: path.into(), archive: None }]);
+        return Ok(vec![Object {
+            name: file_name(&path.to_string_lossy()).into(),
+            path: path.into(),
+            archive: None,
+            argument: argument.clone(),
+        }]);
     }
     let unreadable = || format!("cannot read the archive {}", path.display());
     let bytes = std::fs::read(path).with_context(unreadable)?;
@@ -134,7 +144,7 @@ fn objects_in(path: &Path, index: usize, workspace: &Workspace) -> Result<Vec<Ob
             true => std::fs::copy(path.with_file_name("").join(&*name), &copy).map(drop).with_context(unreadable)?,
             false => std::fs::write(&copy, member.data(&*bytes).with_context(unreadable)?)?,
         }
-        Ok(Object { name: file_name(&name).into(), path: copy, archive: Some(path.into()) })
+        Ok(Object { name: file_name(&name).into(), path: copy, archive: Some(path.into()), argument: argument.clone() })
     });
     members.collect()
 }
@@ -143,18 +153,25 @@ impl Link<'_> {
     /// With these objects, which `compiles` make or else are there already.
     fn recipe_of(&self, objects: &[Object], compiles: Vec<Arguments>) -> Recipe {
         let mut recipe = self.recipe.clone();
-        let mut link = recipe.steps.pop().unwrap_or_default();
+        let original = recipe.steps.pop().unwrap_or_default();
         recipe.steps.extend(compiles);
-        for (index, group) in objects.chunk_by(|a, b| a.archive == b.archive).enumerate() {
-            let inputs = group.iter().map(|object| object.path.to_string_lossy().into_owned());
-            if self.keeps_archives && group[0].archive.is_some() {
+        let mut link = Arguments::default();
+        // What nvlink makes of a clash depends on the order of its inputs.
+        for (index, argument) in original.0.iter().enumerate() {
+            if !self.prebuilt.contains(argument) {
+                link.0.push(argument.clone());
+                continue;
+            }
+            let is_repeated = original.0[..index].contains(argument);
+            let group = objects.iter().filter(|object| object.argument == *argument && !is_repeated).collect_vec();
+            let inputs = group.iter().map(|object| Argument::input(&object.path.to_string_lossy()));
+            if self.keeps_archives && group.iter().any(|object| object.archive.is_some()) {
                 let archive = format!("{BUILT}{index}.a");
-                recipe
-                    .steps
-                    .push(Arguments::parse(["-lib".into(), "-o".into(), archive.clone()].into_iter().chain(inputs)));
+                let options = Arguments::parse(["-lib", "-o", &archive]).0;
+                recipe.steps.push(Arguments(options.into_iter().chain(inputs).collect()));
                 link.0.push(Argument::input(&archive));
             } else {
-                link.0.extend(inputs.map(|path| Argument::input(&path)));
+                link.0.extend(inputs);
             }
         }
         recipe.steps.push(link);

@@ -13,8 +13,8 @@ use crate::verdict::Stage;
 pub const TOOL: &str = crate::verdict::NVRTC_TOOL;
 pub const SOURCE: &str = include_str!("nvrtc-compile.cpp");
 /// The options of nvcc that NVRTC lacks, besides the modes. It is given all others.
-const NVCC_ONLY: [&str; 7] =
-    ["-o", "-x", "-ccbin", "-Xcompiler", "-Xcicc", "-expt-relaxed-constexpr", "-extended-lambda"];
+const NVCC_ONLY: [&str; 8] =
+    ["-o", "-odir", "-x", "-ccbin", "-Xcompiler", "-Xcicc", "-expt-relaxed-constexpr", "-extended-lambda"];
 /// nvcc has this on.
 const INT128: &str = "-device-int128";
 

@@ -56,7 +56,7 @@ fn a_device_link_is_traced_to_the_sources_that_it_needs() {
                     link.o: a/unit.o libb.a\n\tnvcc $(TARGETS) --cudadevrt none -dlink a/unit.o -L. -lb -o $@\n\
                     libb.a: spare.o b/unit.o\n\tar rcs $@ $^\nspare.o:\n\tcc -c -x c /dev/null -o $@\n\
                     %.o: %.cu\n\tcd $(@D) && nvcc $(TARGETS) -dc unit.cu\n";
-    let folder = Folder::with(&[("Makefile", makefile), ("a/unit.cu", FUNCTION), ("b/unit.cu", VARIABLE)]);
+    let folder = Folder::with(&[("Makefile", makefile), ("a/unit.cu", VARIABLE), ("b/unit.cu", FUNCTION)]);
     shell(&folder, "make >whole.log 2>&1; make >link.log 2>&1");
     folder.run("minimize link.log").exits(2).says("unit.o in").says("compile_commands.json");
     let (ran, out) = minimized(&folder, "whole.log");
