@@ -26,7 +26,7 @@ static MAKE_FAILED: LazyLock<Regex> =
 static NINJA_GOES_ON: LazyLock<Regex> = LazyLock::new(|| pattern(r"\[\d+/\d+\] |ninja: |FAILED: "));
 static CRASH: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)internal (?:compiler )?error|segmentation fault|died (?:due to|with)|aborted|LLVM ERROR|\.cudafe1\.|^ptxas .*tmpxft.*, line \d+; |(?:Error |code=)1[3-9]\d\b",
+        r"(?i)internal (?:compiler )?error|segmentation fault|died (?:due to|with)|^aborted|LLVM ERROR|\.cudafe1\.|^ptxas .*tmpxft.*, line \d+; |(?:Error |code=)1[3-9]\d\b",
     )
 });
 /// Triton says this before the ptxas command that failed.

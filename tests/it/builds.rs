@@ -115,9 +115,10 @@ fn kokkoss_wrapper_is_asked_for_its_command() {
 
 #[test]
 fn a_kernel_for_nvrtc_is_reduced_with_its_headers() {
-    let header = format!("#if defined(__CUDACC_RTC__) && BROKEN\n{CRASHER}#endif\n");
+    let kernel = r#"__global__ void f(int *p) { asm volatile("mbarrier.pending_count.b64 %0, 5;" : "=r"(*p)); }"#;
+    let header = format!("#if defined(__CUDACC_RTC__) && BROKEN\n{kernel}\n#endif\n");
     let folder = Folder::with(&[("a.cu", "#include <table.h>\n__global__ void k() {}\n"), ("inc/table.h", &header)]);
-    let (_, out) = minimized(&folder, "--nvrtc a.cu -- --gpu-architecture=sm_80 -I inc -DBROKEN -default-device");
+    let (_, out) = minimized(&folder, "--nvrtc a.cu -- --gpu-architecture=sm_90 -I inc -DBROKEN -default-device");
     assert_eq!(out.json("report/report.json")["stage"], "nvrtc");
 }
 
