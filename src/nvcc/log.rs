@@ -91,7 +91,7 @@ impl Log {
                 break;
             } else if let Some(found) = NINJA_FAILED.captures(line) {
                 ninja_failures.push((at, found[1].trim().to_owned(), open.clone()));
-            } else if let Some(found) = MAKE_FAILED.captures(line) {
+            } else if let Some(found) = MAKE_FAILED.captures(line).filter(|_| !was_stopped(line)) {
                 let level = found.get(1).map(|level| level.as_str());
                 let folders = folder_left(&lines[at..], level).into_iter().chain(open.clone()).unique().collect();
                 log.add_make_failure(&found[2], folders, &lines[..=at], last_failure);
@@ -179,6 +179,11 @@ pub fn is_among(target: &Path, outputs: &[PathBuf]) -> bool {
     outputs.iter().any(|output| output.ends_with(target) || target.ends_with(output))
 }
 
+/// Make reports the jobs that a person or a time limit has ended as it does those that failed.
+fn was_stopped(line: &str) -> bool {
+    line.trim_end().ends_with("] Terminated") || line.trim_end().ends_with("] Interrupt")
+}
+
 /// A Make that has failed leaves its folder next.
 fn folder_left(lines: &[&str], level: Option<&str>) -> Option<Arc<Path>> {
     const LINES_SEARCHED: usize = 1000;
@@ -230,6 +235,7 @@ mod tests {
             ),
             ("make-parallel.log", &["k.o|/project/lib|-DIN_lib|true"]),
             ("cmake-quiet.log", &["src/CMakeFiles/typo.dir/typo.cu.o|||false"]),
+            ("pytorch.log", &["mesh.cuda.o||-DTORCH_API_INCLUDE_EXTENSION_H|true"]),
             ("triton.log", &["/tmp/tmp02h5mh7a.ptx||-v|true"]),
         ] {
             let text = recorded(name);

@@ -127,6 +127,10 @@ fn internal_error(stage: Stage, death: &Death, output: &str) -> Option<Failure> 
         return Some(failure);
     }
     let (symptom, marker, frames) = match text {
+        // What it quotes is ptxas's own complaint, and none of the user's names.
+        Some(text) if text.starts_with(FAILED_CHECK) => {
+            (normalize(&text.replace('"', "")), FAILED_CHECK.into(), Vec::new())
+        }
         Some(text) => {
             let (symptom, marker) = assertion(text).unwrap_or_else(|| (normalize(text), fixed_part(text)));
             (symptom, marker, Vec::new())
