@@ -1,5 +1,8 @@
 //! The catalogue, and the answer to whether a user's failure is known.
 
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpListener;
+
 use ciccada::known::catalogue;
 use serde_json::Value;
 
@@ -99,4 +102,26 @@ fn minimize_and_check_tell_a_reported_bug_from_another_with_its_signature() {
     let useless = "//\n// [workaround]\n// advice = 'None.'\n// replace = '-cubin'\n// with = '-cubin -w'\n\n";
     folder.write("new.ptx", entry.replacen("\n\n", &format!("\n{useless}"), 1));
     folder.run("catalogue update --toolkit 13.5 new.ptx").exits(2).says("workaround of new does not work");
+}
+
+#[test]
+fn the_webhook_gets_the_reduced_case_and_a_submission_is_told_that_its_bug_is_known() {
+    let (hook, folder) = (TcpListener::bind("127.0.0.1:0").unwrap(), Folder::with(&[QUICK_GRAMMAR]));
+    let settings = format!("webhook = 'http://{}/'\ndashboard-url = 'https://ci/fuzz/'", hook.local_addr().unwrap());
+    let service = Service::start(&folder, &format!("{QUICK_FUZZING}{settings}"), "");
+    let messages = hook.incoming().map(|connection| {
+        let mut request = BufReader::new(connection.unwrap());
+        request.by_ref().lines().find(|line| line.as_ref().unwrap().is_empty());
+        let body = serde_json::Deserializer::from_reader(&mut request).into_iter::<Value>().next().unwrap().unwrap();
+        request.into_inner().write_all(b"HTTP/1.1 204 No Content\r\nConnection: close\r\n\r\n").unwrap();
+        body
+    });
+    let message = { messages }.find(|message| message["finding"]["stage"] == "ptxas").unwrap();
+    let id = id_of(&message["finding"]);
+    assert!(message["finding"]["tokens"].is_u64() && message["link"] == format!("https://ci/fuzz/#findings/{id}"));
+    assert!(message["case"]["sources"][0]["text"].as_str().unwrap().contains("- 1"), "{message}");
+
+    folder.run(&format!("mark {id} reported 4711")).exits(0);
+    let known = &service.outcome(&service.submit(CRASHER))["known"];
+    assert_eq!([&known["finding"]["reference"], &known["catalogued"]], ["4711", "negative-offset-initializer"]);
 }

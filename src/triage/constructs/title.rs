@@ -156,6 +156,17 @@ mod tests {
     }
 
     #[test]
+    fn every_case_of_the_catalogue_has_a_construct_to_name() {
+        for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/corpus/known")).unwrap() {
+            let path = file.unwrap().path();
+            let (name, text) = (path.file_name().unwrap().to_str().unwrap(), std::fs::read_to_string(&path).unwrap());
+            let title = of_crash(Stage::Ptxas, name, &text);
+            println!("{name}: {title}");
+            assert!(title.contains(" with "), "{name}");
+        }
+    }
+
+    #[test]
     fn a_title_has_none_of_the_users_names() {
         for text in [
             "struct payroll { payroll(); }; int f() { payroll(); }",
