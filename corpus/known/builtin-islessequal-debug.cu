@@ -5,7 +5,7 @@
 // input = "valid"
 // options = "-cubin --expt-relaxed-constexpr -G -arch=sm_100"
 // fails_on = ["13.5"]
-// works_on = ["12.9", "13.0"]
+// works_on = ["12.8", "12.9", "13.0", "13.1", "13.2", "13.3", "13.4"]
 //
 // [workaround]
 // advice = "Use the operator."

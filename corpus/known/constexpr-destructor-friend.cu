@@ -4,7 +4,7 @@
 // symptom = "assertion failed in add_to_deferred_friend_function_fixup_list (class_decl.c)"
 // input = "valid"
 // options = "-c -std=c++20"
-// fails_on = ["13.5"]
+// fails_on = ["13.3", "13.4", "13.5"]
 // works_on = []
 //
 // [workaround]

@@ -4,8 +4,8 @@
 // symptom = "SIGSEGV"
 // input = "valid"
 // options = "-cubin -std=c++20"
-// fails_on = ["13.5"]
-// works_on = ["12.9", "13.0"]
+// fails_on = ["13.3", "13.4", "13.5"]
+// works_on = ["12.8", "12.9", "13.0", "13.1", "13.2"]
 //
 // [workaround]
 // advice = "Use a double."

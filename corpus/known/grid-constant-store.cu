@@ -4,8 +4,8 @@
 // symptom = "rejects cicc's PTX: Illegal to write to function input parameter _"
 // input = "unknown"
 // options = "-cubin -arch=sm_100"
-// fails_on = ["13.5"]
-// works_on = ["12.9", "13.0"]
+// fails_on = ["13.1", "13.2", "13.3", "13.4", "13.5"]
+// works_on = ["12.8", "12.9", "13.0"]
 //
 // [workaround]
 // advice = "Drop __grid_constant__."

@@ -4,8 +4,8 @@
 // symptom = "SIGSEGV"
 // input = "valid"
 // options = "-c -std=c++17"
-// fails_on = ["12.9", "13.0"]
-// works_on = ["13.5"]
+// fails_on = ["12.8", "12.9", "13.0", "13.1", "13.2", "13.3"]
+// works_on = ["13.4", "13.5"]
 //
 // [workaround]
 // advice = "Take the bound from the type."

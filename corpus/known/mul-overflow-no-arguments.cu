@@ -4,7 +4,7 @@
 // symptom = "SIGSEGV"
 // input = "invalid"
 // options = "-cubin"
-// fails_on = ["13.5"]
-// works_on = ["12.9", "13.0"]
+// fails_on = ["13.4", "13.5"]
+// works_on = ["12.8", "12.9", "13.0", "13.1", "13.2", "13.3"]
 
 __device__ void f() { __builtin_mul_overflow(); }

@@ -5,7 +5,7 @@
 // input = "valid"
 // options = "-cubin -std=c++20"
 // fails_on = ["12.9"]
-// works_on = ["13.0", "13.5"]
+// works_on = ["12.8", "13.0", "13.1", "13.2", "13.3", "13.4", "13.5"]
 //
 // [workaround]
 // advice = "Drop the attribute."

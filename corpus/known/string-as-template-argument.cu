@@ -4,8 +4,8 @@
 // symptom = "rejects generated host code: no matching function for call to _"
 // input = "valid"
 // options = "-c -std=c++20"
-// fails_on = ["13.5"]
-// works_on = ["12.9", "13.0"]
+// fails_on = ["13.1", "13.2", "13.3", "13.4", "13.5"]
+// works_on = ["12.8", "12.9", "13.0"]
 //
 // [workaround]
 // advice = "Name the value."
