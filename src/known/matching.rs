@@ -112,7 +112,12 @@ fn is_same_bug(lab: Lab, known: &Trigger, analysis: &Analysis, own: &Trigger) ->
     match has_signature {
         true => {
             let attribution = lab.attribute(&analysis.case, &confirmed.compiled, &confirmed.failure, &[known])?;
-            Ok(matches!(attribution, Attribution::Known(_)))
+            // A program that loses a declaration stops failing whatever its bug is. With one ordinary construct to go
+            // by, that proves too little, and the reduction must tell.
+            let needs = &known.constructs;
+            let is_distinctive = needs.unusual.len() > 1 || !needs.rare.is_empty() || needs.are_instructions();
+            Ok(matches!(attribution, Attribution::Known(_))
+                && (is_distinctive || lab.compiles_without(known, &analysis.case, confirmed.failure.stage)?))
         }
         false => lab.is_other_site_of(known, &analysis.case, &confirmed),
     }

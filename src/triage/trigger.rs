@@ -195,7 +195,12 @@ impl Lab<'_> {
         if !(known.can_explain_other_sites() && known.family == hit.family && known.is_in(&hit)) {
             return Ok(false);
         }
-        let without = self.compile_without(known, case, failure.stage)?;
+        self.compiles_without(known, case, failure.stage)
+    }
+
+    /// Whether a case passes this stage once what a known bug needs is taken out.
+    pub fn compiles_without(self, known: &Trigger, case: &Case, last_stage: Stage) -> Result<bool> {
+        let without = self.compile_without(known, case, last_stage)?;
         Ok(without.is_some_and(|(_, compiled)| compiled.verdict == Verdict::Pass))
     }
 
