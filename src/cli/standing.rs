@@ -69,11 +69,14 @@ pub(super) fn print_standing(recognition: &Recognition, analysis: &Analysis) -> 
         say!("known: no earlier finding and no bug of the catalogue matches it");
     }
     if !analysis.matrix.is_empty() {
-        let releases = Releases::of(analysis);
-        say!("releases: {releases}");
-        if releases.has_untried() {
-            say!("  `ciccada minimize --all-releases` installs and tries them all");
-        }
+        say!("releases: {}", Releases::of(analysis));
+    }
+    Ok(())
+}
+
+pub(super) fn suggest_all_releases(analysis: &Analysis) -> Result<()> {
+    if !analysis.matrix.is_empty() && Releases::of(analysis).has_untried() {
+        say!("--all-releases would install and try the untried ones");
     }
     Ok(())
 }

@@ -18,7 +18,7 @@ pub(super) use self::output::print_result;
 use super::check::LimitOptions;
 use super::comparison::ComparisonOptions;
 use super::options::{JobsOption, StateOption};
-use super::standing::{all_releases, print_standing};
+use super::standing::{all_releases, print_standing, suggest_all_releases};
 use super::terminal::{end_progress, say, warn_of_typography};
 use super::{DONE, NEGATIVE};
 use crate::advice::{Advisor, Thoroughness};
@@ -215,6 +215,9 @@ impl Arguments {
         let folder = destination.finish(&entry)?;
         print_result(&analysis, &folder)?;
         print_standing(&recognition, &analysis)?;
+        if !self.all_releases {
+            suggest_all_releases(&analysis)?;
+        }
         if !analysis.is_minimized && !budget.is_requested() {
             say!("it still needs your headers: the failure does not show once they are preprocessed");
         } else if !analysis.is_minimized {
