@@ -19,6 +19,10 @@ use crate::syntax::{Source, Xref, read_xref};
 use crate::toolkit::Toolkit;
 use crate::verdict::{Compiled, Stage, Verdict, diagnostics};
 
+/// The headers that nvcc includes by itself never mention these. Without them, builds with and without `-G` share a
+/// prelude, and all architectures share that of the host side.
+const UNREAD_MACROS: [&str; 2] = ["__CUDA_ARCH_LIST__", "__CUDACC_DEBUG__"];
+
 /// How much of a build to run.
 #[derive(Clone, Debug, Default)]
 pub struct Extent {
@@ -285,7 +289,14 @@ impl FastPath {
             _ if Some(word.as_str()) == step.output() => PREPROCESSED.into(),
             _ => word.clone(),
         };
-        let argv: Vec<String> = step.argv.iter().map(rename).chain(["-dD".into()]).collect();
+        let has_only_implicit_headers =
+            includes.is_empty() && step.argv.iter().filter(|word| *word == "-include").count() == 1;
+        let is_unread = |word: &&String| {
+            let name = word.strip_prefix("-D").and_then(|definition| definition.split('=').next());
+            has_only_implicit_headers && name.is_some_and(|name| UNREAD_MACROS.contains(&name) && !text.contains(name))
+        };
+        let argv: Vec<String> =
+            step.argv.iter().filter(|word| !is_unread(word)).map(rename).chain(["-dD".into()]).collect();
         let prelude = self.preludes.get((argv.clone(), includes.clone()), || {
             let workspace = Workspace::new()?;
             workspace.write(HEADERS, includes)?;
