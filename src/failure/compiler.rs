@@ -107,11 +107,8 @@ impl<'a> Compiler<'a> {
         let output = match input.files {
             Files::Sources(sources) => self.fast.host_compiler_alone(self.runner, &input.case(sources), check)?,
             Files::Folder(cwd) => {
-                let steps = input.recipe.steps.iter();
-                let sources = steps.flat_map(|step| step.sources().map(move |source| (step, source)));
-                sources
-                    .map(|(step, source)| self.driver().host_compiler_alone(step, source, stage, cwd, check))
-                    .collect::<Result<_>>()?
+                let alone = |(step, source)| self.driver().host_compiler_alone(step, source, stage, cwd, check);
+                input.recipe.sources().map(alone).collect::<Result<_>>()?
             }
         };
         let counts = |found: &Diagnostic| {

@@ -8,7 +8,7 @@ use regex::Regex;
 
 use super::crash::{fails_saying, name_of, options_for};
 use super::{Architecture, Compiler, Controls, Description, Facts, Files, Input, Model, Observation, Replay, Rules};
-use crate::nvcc::{HostCheck, clang, host_compiler_version, without_launches};
+use crate::nvcc::{Arguments, HostCheck, clang, host_compiler_version, read_text, without_launches};
 use crate::process::Interrupted;
 use crate::syntax::{Language, Source, TokenKind, pieces};
 use crate::toolkit::BuildId;
@@ -139,7 +139,7 @@ pub(super) fn detect(
 enum Hearing {
     Accepted(Vec<Witness>),
     Mistake,
-    /// None accepts it, and this is how to get another.
+    /// None accepts it. The text says why, or how to get another.
     Open(String),
 }
 
@@ -162,7 +162,7 @@ impl Rejected<'_> {
         let complaints = self.complaints(HostCheck::Errors)?;
         // This also keeps out what another release accepts only because its headers declare more.
         if complaints.iter().any(|found| (&found.file, found.line) == (&self.error.file, self.error.line)) {
-            return Ok(Hearing::Mistake);
+            return Ok(self.fault_of_a_branch_for_nvcc()?.map_or(Hearing::Mistake, Hearing::Open));
         }
         let mut is_plain = false;
         if self.is_acceptance(&complaints) {
@@ -186,6 +186,32 @@ impl Rejected<'_> {
                 "The host compiler accepts it, but only as an extension of C++. For a second opinion, install clang {CONFORMING_CLANG} or later. {by_toolkit}."
             ),
         }))
+    }
+
+    /// A library that compiles with g++ may hold other code for nvcc. If that code is wrong, no compiler is at fault.
+    fn fault_of_a_branch_for_nvcc(&self) -> Result<Option<String>> {
+        const MACRO: &str = "__NVCC__";
+        const MOST_PLACES: usize = 8;
+        static MARKER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"(?m)^# 1 "(.*)""#).expect("a valid pattern"));
+        let (Files::Folder(cwd), driver) = (self.input.files, self.compiler.driver()) else { return Ok(None) };
+        let (root, mut places) = (driver.toolkit.root(), Vec::new());
+        for (step, source) in self.input.recipe.sources() {
+            let text = driver.preprocess(step, source, self.stage, cwd)?;
+            let files = MARKER.captures_iter(&text).map(|marker| marker[1].to_owned()).unique();
+            for file in files.filter(|file| cwd.join(file).canonicalize().is_ok_and(|path| !path.starts_with(&root))) {
+                let text = read_text(&cwd.join(&file)).unwrap_or_default();
+                let is_test = |line: &&str| line.contains(MACRO) && (line.contains("defined") || line.contains("def "));
+                places.extend(text.lines().positions(|line| is_test(&line)).map(|at| format!("{file}:{}", at + 1)));
+            }
+        }
+        let without = self.input.recipe.without_run().map(|step| step.with([format!("-U{MACRO}")]));
+        if places.is_empty() || self.compiler.compile(self.input.under(&without))?.verdict != Verdict::Pass {
+            return Ok(None);
+        }
+        Ok(Some(format!(
+            "It compiles with -U{MACRO}. The error is in code that is chosen only for nvcc, and the host compiler rejects that code too, so nvcc is not at fault. The macro is tested at:\n  {}",
+            places.iter().take(MOST_PLACES).join("\n  ")
+        )))
     }
 
     /// For an error in plain C++ that the host compiler accepts.
@@ -233,13 +259,14 @@ impl Rejected<'_> {
         let is_same =
             |found: &Diagnostic| (&found.file, found.line, &found.message) == (&error.file, error.line, &error.message);
         self.input.with_folder(|cwd| {
-            for step in &self.input.recipe.steps {
-                for source in step.sources().filter(|source| source.ends_with(".cu") || step.value("-x") == Some("cu"))
+            let is_cuda =
+                |(step, source): &(&Arguments, &str)| source.ends_with(".cu") || step.value("-x") == Some("cu");
+            for (step, source) in self.input.recipe.sources().filter(is_cuda) {
+                if diagnostics(&driver.front_end_alone(step, source, self.stage, cwd, as_plain_cpp)?)
+                    .iter()
+                    .any(is_same)
                 {
-                    let output = driver.front_end_alone(step, source, self.stage, cwd, as_plain_cpp)?;
-                    if diagnostics(&output).iter().any(is_same) {
-                        return Ok(true);
-                    }
+                    return Ok(true);
                 }
             }
             Ok(false)

@@ -30,6 +30,11 @@ impl Recipe {
         Self { steps: self.steps.iter().map(change).collect(), ..self.clone() }
     }
 
+    /// Each with the step that compiles it.
+    pub fn sources(&self) -> impl Iterator<Item = (&Arguments, &str)> {
+        self.steps.iter().flat_map(|step| step.sources().map(move |source| (step, source)))
+    }
+
     /// Only what builds.
     pub fn without_run(&self) -> Self {
         Self { run: None, inputs: Vec::new(), ..self.clone() }

@@ -33,6 +33,13 @@ fn an_ordinary_mistake_is_no_finding() {
 }
 
 #[test]
+fn wrong_code_that_a_library_chooses_for_nvcc_is_named_and_is_no_finding() {
+    let header = "#pragma once\n#ifndef __NVCC__\nconstexpr\n#endif\nint one() { return 1; }\n";
+    let folder = Folder::with(&[("one.h", header), ("a.cu", "#include \"one.h\"\nconstexpr int a = one();")]);
+    folder.run("minimize -- nvcc -c a.cu").exits(1).says("compiles with -U__NVCC__").says("one.h:2");
+}
+
+#[test]
 fn a_rejection_keeps_its_message_and_its_witnesses() {
     let source = "__global__ void k(int *p) { __syncthreads(); p[threadIdx.x] = 1; }\nvoid launch() { k<<<1, 1>>>(nullptr); }\n\
         struct Pinned { Pinned(int); Pinned(Pinned &&) = delete; };\nvoid *make(int size) { return new auto(Pinned(size + 1)); }\n";

@@ -7,7 +7,7 @@ use super::builds::{Built, applied, exactly_rounded, references, stage_to_blame}
 use super::sanitizers::{Sanitized, sanitize};
 use crate::failure::{Cause, Comparisons, Compiler, Files, Input, Observation};
 use crate::nvcc::Recipe;
-use crate::process::parallel_map;
+use crate::process::{join, parallel_map};
 use crate::syntax::{TokenKind, pieces};
 use crate::verdict::{Comparison, Compiled, Difference, Failure, Kind, Reference, Run, Stage};
 
@@ -87,9 +87,10 @@ pub fn examine(
             format!("It gives the same output and status each time{others}. The sanitizers find nothing."),
         ));
     };
-    let agree_under = |change: &dyn Fn(&Recipe) -> Recipe| {
-        let one = Built::of(compiler, input.under(&change(input.recipe)))?.run;
-        anyhow::Ok(one.is_some() && one == Built::of(believed_compiler, input.under(&change(&believed)))?.run)
+    let agree_under = |change: &(dyn Fn(&Recipe) -> Recipe + Sync)| {
+        let run = |compiler, recipe| Ok(Built::of(compiler, input.under(&change(recipe)))?.run);
+        let (one, other) = join(compiler.jobs, || run(compiler, input.recipe), || run(believed_compiler, &believed))?;
+        anyhow::Ok(one.is_some() && one == other)
     };
     if agree_under(&exactly_rounded)? {
         let text = "That is rounding, and no bug: the builds agree with -fmad=false and without fast math. The compiler may fuse a product and a sum, and round them once.";
@@ -132,11 +133,9 @@ fn unsteadiness(compiler: Compiler, built: &Built) -> Result<Option<String>> {
 
 fn launches_kernels(compiler: Compiler, input: Input) -> Result<bool> {
     input.with_folder(|cwd| {
-        for step in &input.recipe.steps {
-            for source in step.sources().filter(|source| !source.ends_with(".ptx")) {
-                if compiler.driver().preprocess(step, source, Stage::Host, cwd)?.contains("<<<") {
-                    return Ok(true);
-                }
+        for (step, source) in input.recipe.sources().filter(|(_, source)| !source.ends_with(".ptx")) {
+            if compiler.driver().preprocess(step, source, Stage::Host, cwd)?.contains("<<<") {
+                return Ok(true);
             }
         }
         Ok(false)

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use super::builds::{Built, applied};
 use crate::failure::{Compiler, Input};
 use crate::nvcc::Recipe;
-use crate::process::Workspace;
+use crate::process::{Workspace, join};
 use crate::syntax::{Language, Span, Tree, lex_cpp, spell};
 use crate::verdict::Reference;
 
@@ -113,8 +113,8 @@ impl Number {
 /// `None` if no launch differs, or if the first that does has a parameter that cannot be written down.
 pub fn main_for_wrong_launch(compiler: Compiler, input: Input, reference: &Reference) -> Result<Option<String>> {
     let (believed_compiler, believed) = applied(compiler, input.recipe, reference)?;
-    let own = launches(compiler, input)?;
-    let expected = launches(believed_compiler, input.under(&believed))?;
+    let (own, expected) =
+        join(compiler.jobs, || launches(compiler, input), || launches(believed_compiler, input.under(&believed)))?;
     let wrong_buffer = |(own, expected): (&Launch, &Launch)| {
         own.buffers.iter().zip(&expected.buffers).position(|(own, expected)| own.after != expected.after)
     };

@@ -63,7 +63,7 @@ impl Model for WrongResult {
                 format!(
                     "It {actual}. {} is where the difference arises. The program is clean under {}.",
                     name_of(facts.failure.stage),
-                    results.clean_under.join(", ")
+                    results.clean_under.join(" and ")
                 ),
             ]
         });
@@ -104,9 +104,19 @@ impl Model for WrongResult {
         let Some(Results { references, clean_under, uses_gpu, .. }) = results_of(failure) else {
             return compiler.compile(input);
         };
-        let own = Built::of(compiler, input)?;
+        let lacks_launch = |sources: &[Source]| {
+            !sources.iter().any(|source| source.text.contains("<<<") || source.text.contains("#include"))
+        };
+        if uses_gpu && matches!(input.files, Files::Sources(sources) if lacks_launch(sources)) {
+            return Ok(Compiled::default());
+        }
+        // With few cores, the other tests keep them busy.
+        let (own, believed) = join(
+            compiler.jobs / 2,
+            || Built::of(compiler, input),
+            || Built::as_reference(compiler, input, &references[0]),
+        )?;
         let Some(actual) = &own.run else { return Ok(own.compiled) };
-        let believed = Built::as_reference(compiler, input, &references[0])?;
         let Some(expected) = &believed.run else {
             return Ok(Compiled { verdict: Verdict::Rejected, ..believed.compiled });
         };

@@ -8,11 +8,11 @@ use itertools::Itertools;
 use regex::Regex;
 
 use crate::failure::{Compiler, Files, Input};
-use crate::process::{Limits, parallel_map};
+use crate::nvcc::Program;
+use crate::process::{Limits, Runner, join, parallel_map};
 use crate::verdict::Verdict;
 
-const HOST_OPTIONS: [&str; 6] =
-    ["-g", "-Xcompiler", "-fsanitize=address", "-Xcompiler", "-fsanitize=undefined", "-lineinfo"];
+const HOST_OPTIONS: [&str; 5] = ["-g", "-Xcompiler", "-fsanitize=address", "-Xcompiler", "-fsanitize=undefined"];
 /// CUDA maps memory where the address sanitizer expects a gap. A leak changes no result.
 const HOST_LAUNCHER: [&str; 1] = ["ASAN_OPTIONS=protect_shadow_gap=0:detect_leaks=0"];
 /// Each with the words without which a source gives it nothing to find.
@@ -37,44 +37,60 @@ pub fn sanitize(compiler: Compiler, input: Input, uses_gpu: bool) -> Result<Sani
             has("#include") || words.iter().any(|word| has(word))
         }
     };
-    let tools = DEVICE_TOOLS.iter().filter(|_| uses_gpu);
-    let asked = tools.clone().filter(|(_, words)| compiler.extent.is_none() || may_find(words));
-    let asked = asked.map(|(tool, _)| Some(*tool)).chain([None]).collect_vec();
-    let faults = parallel_map(compiler.jobs, &asked, |tool| fault_under(compiler, input, *tool))?;
-    let names = tools.map(|(tool, _)| format!("compute-sanitizer's {tool}"));
-    let names = names.chain(["-fsanitize=address,undefined on the host".to_owned()]);
-    Ok(faults.into_iter().flatten().next().map_or_else(|| Sanitized::Clean(names.collect()), Sanitized::Fault))
+    let all_tools = DEVICE_TOOLS.iter().filter(|_| uses_gpu);
+    let tools = all_tools.clone().filter(|(_, words)| compiler.extent.is_none() || may_find(words));
+    let tools = tools.map(|(tool, _)| *tool).collect_vec();
+    let limits = compiler.runner.limits;
+    let runner = &compiler.runner.with_limits(Limits { cpu: LEAST_TIME.max(limits.cpu * SLOWDOWN), ..limits });
+    let on_device = || {
+        let has_lines = input.recipe.steps.iter().all(|step| step.has("-G"));
+        let faults = |program: &Program| {
+            parallel_map(compiler.jobs, &tools, |tool| device_fault(compiler, runner, program, tool))
+        };
+        let first = |program: &Program| Ok(faults(program)?.into_iter().flatten().next());
+        if tools.is_empty() {
+            Ok(None)
+        } else {
+            fault_of(compiler, input, if has_lines { &[] } else { &["-lineinfo"] }, first)
+        }
+    };
+    let on_host = || fault_of(compiler, input, &HOST_OPTIONS, |program| host_fault(runner, program));
+    let (on_device, on_host) = join(compiler.jobs, on_device, on_host)?;
+    let device_names = uses_gpu.then(|| format!("compute-sanitizer ({})", all_tools.map(|(tool, _)| tool).join(", ")));
+    let names = device_names.into_iter().chain(["the host's address and undefined-behaviour sanitizers".to_owned()]);
+    Ok(on_device.or(on_host).map_or_else(|| Sanitized::Clean(names.collect()), Sanitized::Fault))
 }
 
-/// `tool` is one of compute-sanitizer's, or `None` for the host's sanitizers.
-fn fault_under(compiler: Compiler, input: Input, tool: Option<&str>) -> Result<Option<String>> {
-    let options = if tool.is_some() { &["-lineinfo"][..] } else { &HOST_OPTIONS };
-    let recipe = input
-        .recipe
-        .map(|step| step.with(options.iter().copied().filter(|word| *word != "-lineinfo" || !step.has("-G"))));
+/// What `check` says of the program, once that is built with more `options`.
+fn fault_of(
+    compiler: Compiler,
+    input: Input,
+    options: &[&str],
+    check: impl Fn(&Program) -> Result<Option<String>>,
+) -> Result<Option<String>> {
+    let recipe = input.recipe.map(|step| step.with(options.iter().copied()));
     let (compiled, program) = compiler.build_program(input.under(&recipe))?;
-    if compiled.verdict != Verdict::Pass {
-        ensure!(
-            compiler.extent.is_some(),
-            "the program does not build for the sanitizers:\n{}",
-            compiled.output.trim()
-        );
-        return Ok(Some(compiled.output));
+    if compiled.verdict == Verdict::Pass {
+        return check(&program);
     }
-    let limits = compiler.runner.limits;
-    let runner = compiler.runner.with_limits(Limits { cpu: LEAST_TIME.max(limits.cpu * SLOWDOWN), ..limits });
-    let Some(tool) = tool else {
-        let outcome = program.run_untraced(&runner, &HOST_LAUNCHER.map(String::from))?;
-        let is_report = |line: &&str| line.contains(": runtime error: ") || line.contains("ERROR: AddressSanitizer");
-        let report = outcome.output.lines().skip_while(|line| !is_report(line)).take(SHOWN_LINES).join("\n");
-        return Ok((!report.is_empty()).then(|| format!("The host's sanitizers report:\n{report}")));
-    };
+    ensure!(compiler.extent.is_some(), "the program does not build for the sanitizers:\n{}", compiled.output.trim());
+    Ok(Some(compiled.output))
+}
+
+fn host_fault(runner: &Runner, program: &Program) -> Result<Option<String>> {
+    let outcome = program.run_untraced(runner, &HOST_LAUNCHER.map(String::from))?;
+    let is_report = |line: &&str| line.contains(": runtime error: ") || line.contains("ERROR: AddressSanitizer");
+    let report = outcome.output.lines().skip_while(|line| !is_report(line)).take(SHOWN_LINES).join("\n");
+    Ok((!report.is_empty()).then(|| format!("The host's sanitizers report:\n{report}")))
+}
+
+fn device_fault(compiler: Compiler, runner: &Runner, program: &Program, tool: &str) -> Result<Option<String>> {
     let beside_nvcc = compiler.fast.toolkit.nvcc.with_file_name("compute-sanitizer");
     let sanitizer = which::which(beside_nvcc).or_else(|_| which::which("compute-sanitizer")).context(
         "compute-sanitizer is needed to tell a fault of the program from one of the compiler, and is not on PATH; it comes with the CUDA toolkit",
     )?;
     let launcher = [&*sanitizer.to_string_lossy(), "--tool", tool, "--show-backtrace", "device"].map(String::from);
-    match device_report(&program.run_untraced(&runner, &launcher)?.output) {
+    match device_report(&program.run_untraced(runner, &launcher)?.output) {
         Ok(report) => Ok(report.map(|report| format!("compute-sanitizer's {tool} reports:\n{report}"))),
         // A candidate that it cannot finish is not vouched for.
         Err(error) if compiler.extent.is_some() => Ok(Some(error.to_string())),
