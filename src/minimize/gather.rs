@@ -1,9 +1,12 @@
 //! Turns a user's files and command into a case that needs nothing from the user's folders.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use anyhow::Result;
 use itertools::Itertools;
+use regex::Regex;
+use rustc_hash::FxHashSet;
 
 use super::flags::separated;
 use crate::failure::Architecture;
@@ -54,7 +57,51 @@ pub fn gather(
     Ok((as_input(tokens), recipe.map(|step| separated(&step.without_options(&SPENT)))))
 }
 
-/// The same without preprocessing. The recipe finds the user's headers where they are.
+/// The same with the user's own headers written out in place. Macros stay, and so do the `#include` lines of the
+/// toolkit's and the system's headers, so the text is right for host and device, and under other options.
+pub fn gather_with_own_headers(recipe: &Recipe, cwd: &Path, failure: &Failure) -> Result<(Vec<Token>, Recipe)> {
+    let read = |source: &str, text: &str, arguments: &Arguments, _| {
+        let folders = arguments.0.iter().filter(|argument| argument.name == "-I").map(|option| cwd.join(&option.value));
+        let mut headers = OwnHeaders { folders: folders.collect(), seen: FxHashSet::default() };
+        headers.written_out(lex_file(source, text, Language::Cpp), &cwd.join(source))
+    };
+    let (tokens, recipe) = renamed(recipe, cwd, failure, read)?;
+    Ok((tokens, recipe.map(|step| separated(&step.without_options(&SPENT)))))
+}
+
+struct OwnHeaders {
+    folders: Vec<PathBuf>,
+    /// Each is written out once, as if it had a guard.
+    seen: FxHashSet<PathBuf>,
+}
+
+impl OwnHeaders {
+    /// `tokens` are those of `file`.
+    fn written_out(&mut self, tokens: Vec<Token>, file: &Path) -> Result<Vec<Token>> {
+        static INCLUDE: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r#"^#\s*include\s*(["<])(.*?)[">]"#).expect("a valid pattern"));
+        let mut all = Vec::new();
+        for token in tokens {
+            let header = INCLUDE.captures(&token.text).and_then(|found| {
+                let beside = (&found[1] == "\"").then(|| file.with_file_name(""));
+                let mut paths = beside.iter().chain(&self.folders).map(|folder| folder.join(&found[2]));
+                paths.find(|path| path.is_file())?.canonicalize().ok()
+            });
+            match header {
+                Some(header) if self.seen.insert(header.clone()) => {
+                    let own =
+                        lex_cpp(&read_text(&header)?).into_iter().map(|token| Token { is_included: true, ..token });
+                    all.extend(self.written_out(own.collect(), &header)?);
+                }
+                Some(_) => {}
+                None => all.extend((!token.is("#pragma once")).then_some(token)),
+            }
+        }
+        Ok(all)
+    }
+}
+
+/// The same without any change to the text. The recipe finds the user's headers where they are.
 pub fn gather_as_written(recipe: &Recipe, cwd: &Path, failure: &Failure) -> Result<(Vec<Token>, Recipe)> {
     let absolute = |path: &Path| cwd.join(path).to_string_lossy().into_owned();
     let recipe = recipe.map(|step| {

@@ -18,7 +18,7 @@ mod weights;
 use anyhow::Result;
 
 pub use edit::Edit;
-pub use gather::{gather, gather_as_written, without_implicit_headers};
+pub use gather::{gather, gather_as_written, gather_with_own_headers, without_implicit_headers};
 pub use oracle::{Answer, Oracle};
 pub use oracles::{CompilerOracle, DeviceRules, HostWitness, Release, ScriptOracle, Witnesses};
 pub use passes::neighbours;

@@ -67,7 +67,7 @@ impl Lab<'_> {
             return self.describe(case, &confirmed, Validity::Unknown).map(Some);
         }
         let prepared = self.prepare(Input::of(&case), confirmed, InputOrigin::Upload)?;
-        let time = if prepared.is_from_libraries() { FOR_LIBRARY_TEXT } else { FOR_A_SMALL_CASE };
+        let time = if prepared.input().is_from_libraries() { FOR_LIBRARY_TEXT } else { FOR_A_SMALL_CASE };
         let mut analysis = match self.shrink(&prepared, None, &budget.within(Some(time)), &Silent) {
             Err(error) if error.is::<NotInteresting>() => return Ok(None),
             shrunk => shrunk?.analysis,

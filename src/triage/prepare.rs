@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::{Confirmed, InputOrigin, Lab};
-use crate::failure::{Controls, Files, Input};
-use crate::minimize::{flags, gather, gather_as_written};
+use crate::failure::{Files, Input};
+use crate::minimize::{flags, gather, gather_as_written, gather_with_own_headers};
 use crate::nvcc::{Case, Recipe};
 use crate::process::parallel_find;
 use crate::syntax::{Item, Language, Layout, Token, TokenKind, Tree, lex_cpp, print_files, with_origins_in};
@@ -40,13 +40,13 @@ impl Prepared {
         let is_input = |start: &&Start| start.tokens.iter().zip(0..).all(|(token, at)| token.origin == at);
         self.starts.iter().rfind(is_input).unwrap_or(&self.starts[0])
     }
-
-    pub(super) fn is_from_libraries(&self) -> bool {
-        self.original_tokens > FROM_LIBRARIES
-    }
 }
 
 impl Start {
+    pub(super) fn is_from_libraries(&self) -> bool {
+        self.tokens.len() > FROM_LIBRARIES
+    }
+
     pub(super) fn case(&self) -> Case {
         self.recipe.case(print_files(&self.tokens, Layout::Readable).into_iter().map(|file| file.source).collect())
     }
@@ -74,18 +74,39 @@ impl Lab<'_> {
         let original_tokens = tokens.len().saturating_sub(1);
 
         let preprocessed = Start { tokens, recipe };
-        let main = failure.model().simpler_main(self.compiler(), input, failure)?;
-        let mut starts = Vec::from_iter(main.and_then(|main| preprocessed.with_main(&main)));
-        starts.push(preprocessed);
-        // Preprocessing can hide a failure, and would fix the value of a macro that decides it.
+        let mut starts = vec![preprocessed];
         if let Files::Folder(cwd) = input.files {
-            let (tokens, recipe) = gather_as_written(input.recipe, cwd, failure)?;
-            let tokens = with_origins_in(&starts[starts.len() - 1].tokens, tokens);
-            let comes_first =
-                failure.rules().controls == Controls::Work && self.works_without_a_macro(input.recipe, cwd)?;
-            starts.insert(if comes_first { 0 } else { starts.len() }, Start { tokens, recipe });
+            let start = |(tokens, recipe)| Start { tokens: with_origins_in(&starts[0].tokens, tokens), recipe };
+            // Preprocessing can hide a failure.
+            let as_written = start(gather_as_written(input.recipe, cwd, failure)?);
+            // It also fixes the value of each macro, and gives text for the host or for the device, but not for both.
+            let is_program = failure.rules().last_stage.is_none();
+            if is_program && (failure.comparison.is_some() || self.works_without_a_macro(input.recipe, cwd)?) {
+                let whole = start(gather_with_own_headers(input.recipe, cwd, failure)?);
+                let main = failure.model().simpler_main(self.compiler(), input, failure)?;
+                let simpler =
+                    main.and_then(|main| whole.with_main(&main)).map(|start| self.without_spare_includes(start));
+                starts.splice(0..0, simpler.transpose()?.into_iter().chain([whole]));
+            }
+            starts.push(as_written);
         }
         Ok(Prepared { confirmed, origin, starts, fingerprint: hasher.finish(), original_tokens })
+    }
+
+    /// A library that only the old `main` needed would make every test slow.
+    fn without_spare_includes(self, mut start: Start) -> Result<Start> {
+        let mut recipe = start.recipe.without_run().map(|step| step.with_mode("-cuda"));
+        recipe.steps.retain(|step| step.sources().next().is_some());
+        for at in (0..start.tokens.len()).rev() {
+            if start.tokens[at].text.starts_with("#include") {
+                let mut fewer = start.clone();
+                fewer.tokens.remove(at);
+                if self.driver().compile(&fewer.case().with_recipe(recipe.clone()))?.verdict == Verdict::Pass {
+                    start = fewer;
+                }
+            }
+        }
+        Ok(start)
     }
 
     fn works_without_a_macro(self, recipe: &Recipe, cwd: &Path) -> Result<bool> {

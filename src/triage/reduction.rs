@@ -111,7 +111,7 @@ impl<'a> Lab<'a> {
         let compiler = Compiler { runner: &runner, ..self.compiler() };
         let mut oracle =
             CompilerOracle::new(compiler, original.recipe.clone(), failure, &compiled.output, rung.backend);
-        oracle.takes_any_exhaustion = prepared.is_from_libraries();
+        oracle.takes_any_exhaustion = task.start.is_from_libraries();
         if oracle.rules.controls == Controls::Work {
             oracle.witnesses.controls = self.working_recipes(&original, failure)?;
         }
@@ -127,7 +127,7 @@ impl<'a> Lab<'a> {
         strict.witnesses.hosts =
             strict.rules.host_checks.iter().map(|&check| HostWitness::new(check, &original)).collect();
         strict.witnesses.device_rules = DeviceRules::of(&original.sources);
-        let oracle = if prepared.is_from_libraries() && !oracle.rules.checks_library_text {
+        let oracle = if task.start.is_from_libraries() && !oracle.rules.checks_library_text {
             let device_rules = strict.witnesses.device_rules.with_definitions_of(&[]);
             oracle.with_witnesses(Witnesses { device_rules, ..oracle.witnesses.clone() })
         } else {
@@ -172,7 +172,7 @@ impl<'a> Lab<'a> {
         let lab: Lab<'b> = self;
         let ended = reducer
             .take_large_steps()
-            .and_then(|()| lab.search_with_witnesses(&stages, &mut reducer, prepared.is_from_libraries()));
+            .and_then(|()| lab.search_with_witnesses(&stages, &mut reducer, task.start.is_from_libraries()));
         Ok(Searched {
             is_complete: self.unless_timed_out(ended)?.is_some(),
             oracle: stages.last().clone(),

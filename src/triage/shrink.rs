@@ -116,13 +116,13 @@ impl Lab<'_> {
         if failure.kind.is_exhaustion() && !is_complete && prepared.origin == InputOrigin::User {
             return Ok(unreduced());
         }
-        let cpu = match self.confirm_again(&case, failure, prepared.is_from_libraries())? {
+        let cpu = match self.confirm_again(&case, failure, start.is_from_libraries())? {
             Confirmation::EndsOtherwise { .. } if !is_complete => return Ok(unreduced()),
             Confirmation::EndsOtherwise { cpu } => cpu,
             shows => return Ok((case, shows)),
         };
         let stronger = failure.model().strengthened(&case, failure, cpu, self.runner.limits);
-        if let Some(stronger) = stronger.filter(|_| prepared.is_from_libraries())
+        if let Some(stronger) = stronger.filter(|_| start.is_from_libraries())
             && let shows @ Confirmation::Shows { .. } = self.confirm_again(&stronger, failure, true)?
         {
             return Ok((stronger, shows));
