@@ -13,7 +13,7 @@ use super::{
     Architecture, Backend, Compiler, Controls, Description, Facts, Input, Model, Needs, Observation, Replay, Rules,
     Rung,
 };
-use crate::nvcc::{Arguments, Case, Extent, Recipe, quoted};
+use crate::nvcc::{Arguments, Case, Extent, HostCheck, Recipe, quoted};
 use crate::process::Limits;
 use crate::syntax::Source;
 use crate::toolkit::{Arch, BuildId};
@@ -35,7 +35,8 @@ impl Model for Regression {
         let is_time = gap_of(failure).is_some_and(|gap| gap.measure == Measure::Time);
         Rules {
             last_stage: Some(if is_time { failure.stage } else { Stage::Ptxas }),
-            host_checks: Vec::new(),
+            // An optimizer is free to do anything with undefined behaviour, at any cost.
+            host_checks: vec![HostCheck::UndefinedBehaviour],
             checks_library_text: false,
             controls: Controls::None,
             follows_releases: false,

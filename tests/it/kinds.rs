@@ -84,6 +84,17 @@ fn results_that_differ_through_no_fault_of_a_compiler_get_their_cause() {
     }
 }
 
+#[test]
+fn results_on_a_gpu_get_their_cause() {
+    if ciccada::execute::gpu::Gpu::open(BINARY.as_ref()).is_err() {
+        return eprintln!("SKIPPED: there is no GPU");
+    }
+    let answer = |name: &str| Case::named(&format!("results/{name}")).run(&["check", "--json", "--run"]).json();
+    assert_eq!(answer("missing-barrier")["cause"], "program");
+    assert_eq!(answer("fused-multiply")["cause"], "rounding");
+    assert_eq!(answer("peak-meter")["finding"]["stage"], "ptxas");
+}
+
 /// No release is known to miscompile host code, so the host compiler is made to.
 #[test]
 fn a_wrong_result_without_device_work_is_blamed_and_reduced() {
@@ -97,4 +108,17 @@ fn a_wrong_result_without_device_work_is_blamed_and_reduced() {
     let report = folder.json("out/report.json");
     assert_eq!([&report["kind"], &report["stage"]], ["wrong-code", "host"]);
     assert!(!folder.read("out/repro.cu").contains("spare") && report["culprit_flags"].to_string().contains("-O2"));
+}
+
+#[test]
+fn a_regression_in_registers_is_reduced_with_its_gap() {
+    let (case, folder) = (Case::named("regression/column-maximum"), Folder::with(&[]));
+    let out = folder.path().to_str().unwrap();
+    case.run(&["minimize", "--no-matrix", "--workarounds", "none", "--baseline", "13.0", "--out", out]).exits(0);
+    let report = folder.json("report.json");
+    let [before, now] = ["baseline", "now"].map(|side| report["analysis"]["failure"]["comparison"]["cost"]["cost"][side].as_u64().unwrap());
+    assert!(report["kind"] == case.kind && now >= before + 8 && report["tokens"].as_u64().unwrap() < 70, "{report}");
+    assert!([before, now].iter().all(|figure| folder.read("report.md").contains(&format!("{figure} registers"))));
+    repro_script(folder.path(), "13.5").exits(0);
+    repro_script(folder.path(), "13.0").exits(1);
 }
