@@ -63,7 +63,11 @@ impl Arguments {
             (FastPath::new(toolkit_of(&command, self.input.toolkit.as_deref())?), command.recipe(self.input.run)?);
         let runner = Runner { limits: self.limits.limits()?, stop: Stop::on_signals()?, confinement: None };
         let (comparisons, references) = self.comparison.resolve(&fast.toolkit, self.input.run)?;
-        let lab = Lab { references: &references, jobs: std::thread::available_parallelism()?.get(), ..Lab::new(&fast, &runner) };
+        let lab = Lab {
+            references: &references,
+            jobs: std::thread::available_parallelism()?.get(),
+            ..Lab::new(&fast, &runner)
+        };
         let confirmed = match lab.reproduce(&recipe, &command.cwd, Effort::Once, &comparisons)? {
             Reproduced::Failure(confirmed) => confirmed,
             Reproduced::NoFailure(seen) => {

@@ -93,6 +93,9 @@ impl Model for Regression {
 
     fn observe(&self, compiler: Compiler, input: Input, failure: &Failure) -> Result<Compiled> {
         let Some(gap) = gap_of(failure) else { return compiler.compile(input) };
+        if compiler.fast.toolkit.build == gap.baseline {
+            return compiler.compile(input);
+        }
         // Times are the real nvcc's, whose headers cost both sides. The fast path only finds errors sooner.
         if gap.measure == Measure::Time && compiler.extent.is_some() {
             let quick = compiler.with_toolkit(gap.baseline)?.compile(input)?;
@@ -105,6 +108,15 @@ impl Model for Regression {
         Ok(match measured.widest(gap.measure).filter(|found| is_wide(gap.measure, found.cost, Some(gap.cost))) {
             // Every candidate is held to the input's figures.
             Some(_) => measured.now.with_failure(failure.clone()),
+            // An option that makes the baseline as costly closes the gap, and is no workaround.
+            None if measured.widest(gap.measure).is_some_and(|found| found.cost.now >= gap.cost.now) => {
+                measured.now.with_failure(Failure::new(
+                    failure.stage,
+                    Kind::Regression,
+                    "costs as much with the baseline",
+                    Vec::new(),
+                ))
+            }
             None => measured.into_outcome(),
         })
     }

@@ -51,7 +51,7 @@ impl Start {
         self.recipe.case(print_files(&self.tokens, Layout::Readable).into_iter().map(|file| file.source).collect())
     }
 
-    /// The new `main` comes at the end of the file that had the old one, where all is declared.
+    /// The new `main` comes at the end of the file that had the old one, where all is declared. It reads no input.
     fn with_main(&self, main: &str) -> Option<Self> {
         let tree = Tree::new(self.tokens.clone(), Language::Cpp);
         let is_main = |function: &&Item| function.name().is_some_and(|name| tree.text(name) == "main");
@@ -59,7 +59,8 @@ impl Start {
         let tokens = &self.tokens;
         let end = (old.end..tokens.len()).find(|&at| tokens[at].kind == TokenKind::FileStart).unwrap_or(tokens.len());
         let tokens = [&tokens[..old.start], &tokens[old.end..end], &lex_cpp(main), &tokens[end..]].concat();
-        Some(Self { tokens, recipe: self.recipe.clone() })
+        let program = format!("./{}", self.recipe.steps.last()?.value("-o").unwrap_or("a.out"));
+        Some(Self { tokens, recipe: Recipe { run: Some(vec![program]), ..self.recipe.without_run() } })
     }
 }
 

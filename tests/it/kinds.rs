@@ -116,7 +116,8 @@ fn a_regression_in_registers_is_reduced_with_its_gap() {
     let out = folder.path().to_str().unwrap();
     case.run(&["minimize", "--no-matrix", "--workarounds", "none", "--baseline", "13.0", "--out", out]).exits(0);
     let report = folder.json("report.json");
-    let [before, now] = ["baseline", "now"].map(|side| report["analysis"]["failure"]["comparison"]["cost"]["cost"][side].as_u64().unwrap());
+    let [before, now] = ["baseline", "now"]
+        .map(|side| report["analysis"]["failure"]["comparison"]["cost"]["cost"][side].as_u64().unwrap());
     assert!(report["kind"] == case.kind && now >= before + 8 && report["tokens"].as_u64().unwrap() < 70, "{report}");
     assert!([before, now].iter().all(|figure| folder.read("report.md").contains(&format!("{figure} registers"))));
     repro_script(folder.path(), "13.5").exits(0);

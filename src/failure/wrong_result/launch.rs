@@ -201,7 +201,7 @@ impl Launch {
         let shared = (self.shared > 0).then(|| self.shared.to_string());
         let configuration = [shape(self.grid), shape(self.block)].into_iter().chain(shared).join(", ");
         Some(format!(
-            "extern \"C\" int printf(const char *, ...);\n{data}int main() {{\n{copies}{name}<<<{configuration}>>>({arguments});\n{printing}}}\n"
+            "#include <cstdio>\n{data}int main() {{\n{copies}{name}<<<{configuration}>>>({arguments});\n{printing}}}\n"
         ))
     }
 }

@@ -3,6 +3,7 @@
 mod builds;
 mod causes;
 mod launch;
+mod resident;
 mod sanitizers;
 
 use anyhow::Result;
@@ -15,7 +16,7 @@ use super::crash::name_of;
 use super::{
     Architecture, Backend, Compiler, Controls, Description, Facts, Files, Input, Model, Needs, Replay, Rules, Rung,
 };
-use crate::nvcc::{HostCheck, quoted};
+use crate::nvcc::{HostCheck, Recipe, quoted};
 use crate::process::{Limits, join, parallel_map};
 use crate::syntax::Source;
 use crate::verdict::{Comparison, Compiled, Difference, Failure, Reference, Run, Stage, Verdict};
@@ -111,23 +112,22 @@ impl Model for WrongResult {
             return Ok(Compiled::default());
         }
         // With few cores, the other tests keep them busy.
-        let (own, believed) = join(
+        let (believed_compiler, believed) = applied(compiler, input.recipe, &references[0])?;
+        let ((own, actual), (believed, expected)) = join(
             compiler.jobs / 2,
-            || Built::of(compiler, input),
-            || Built::as_reference(compiler, input, &references[0]),
+            || result_of(compiler, input, uses_gpu),
+            || result_of(believed_compiler, input.under(&believed), uses_gpu),
         )?;
-        let Some(actual) = &own.run else { return Ok(own.compiled) };
-        let Some(expected) = &believed.run else {
-            return Ok(Compiled { verdict: Verdict::Rejected, ..believed.compiled });
-        };
+        let Some(actual) = &actual else { return Ok(own) };
+        let Some(expected) = &expected else { return Ok(Compiled { verdict: Verdict::Rejected, ..believed }) };
         if expected == actual {
-            return Ok(own.compiled);
+            return Ok(own);
         }
         let (references, clean_under) = (references.to_vec(), clean_under.to_vec());
         let difference = Difference::between(expected, actual).into();
         let comparison = Some(Comparison::Results { references, difference, clean_under, uses_gpu });
         let found = Failure { status: actual.status, comparison, ..failure.clone() };
-        Ok(own.compiled.with_failure(found))
+        Ok(own.with_failure(found))
     }
 
     fn confirm(&self, compiler: Compiler, input: Input, failure: &Failure) -> Result<Compiled> {
@@ -153,18 +153,14 @@ impl Model for WrongResult {
         if has_floating_point(input) {
             builds.extend([(compiler, exactly_rounded(input.recipe)), (believed_compiler, exactly_rounded(&believed))]);
         }
-        let run_all =
-            || {
-                parallel_map(compiler.jobs, &builds, |(compiler, recipe)| {
-                    Ok(Built::of(*compiler, input.under(recipe))?.run)
-                })
-            };
-        let (runs, sanitized) =
-            join(compiler.jobs, run_all, || sanitize(believed_compiler, input.under(&believed), uses_gpu))?;
+        let run = |(compiler, recipe): &(Compiler, Recipe)| Ok(result_of(*compiler, input.under(recipe), uses_gpu)?.1);
+        let runs = parallel_map(compiler.jobs, &builds, run)?;
         let Some(runs) = runs.into_iter().collect::<Option<Vec<Run>>>() else { return Ok(false) };
         let (plain, exact) = runs.split_at(compared);
         let agree = plain[1..].iter().all_equal() && Difference::between(&plain[1], &plain[0]) == *difference;
-        Ok(agree && exact.iter().all_unique() && matches!(sanitized, Sanitized::Clean(_)))
+        let is_clean =
+            || Ok(matches!(sanitize(believed_compiler, input.under(&believed), uses_gpu)?, Sanitized::Clean(_)));
+        if agree && exact.iter().all_unique() { is_clean() } else { Ok(false) }
     }
 
     fn ladder(&self, limits: Limits, cpu: std::time::Duration, _is_flaky: bool) -> Vec<Rung> {
@@ -180,7 +176,15 @@ impl Model for WrongResult {
     }
 }
 
+/// The build's messages, and the program's result unless it does not build or end well.
+fn result_of(compiler: Compiler, input: Input, uses_gpu: bool) -> Result<(Compiled, Option<Run>)> {
+    if uses_gpu && compiler.extent.is_some() && resident::can_run(input.recipe) {
+        return resident::build_and_run(compiler, input);
+    }
+    Built::of(compiler, input).map(|built| (built.compiled, built.run))
+}
+
 fn has_floating_point(input: Input) -> bool {
     let Files::Sources(sources) = input.files else { return true };
-    sources.iter().any(|source| ["float", "double", "half", "#include"].iter().any(|word| source.text.contains(word)))
+    sources.iter().any(|source| ["float", "double", "half"].iter().any(|word| source.text.contains(word)))
 }

@@ -10,6 +10,7 @@ use regex::Regex;
 use crate::failure::{Compiler, Files, Input};
 use crate::nvcc::Program;
 use crate::process::{Limits, Runner, join, parallel_map};
+use crate::syntax::Source;
 use crate::verdict::Verdict;
 
 const HOST_OPTIONS: [&str; 5] = ["-g", "-Xcompiler", "-fsanitize=address", "-Xcompiler", "-fsanitize=undefined"];
@@ -34,7 +35,7 @@ pub fn sanitize(compiler: Compiler, input: Input, uses_gpu: bool) -> Result<Sani
         Files::Folder(_) => true,
         Files::Sources(sources) => {
             let has = |word: &str| sources.iter().any(|source| source.text.contains(word));
-            has("#include") || words.iter().any(|word| has(word))
+            words.iter().any(|word| has(word)) || sources.iter().any(includes_a_library)
         }
     };
     let all_tools = DEVICE_TOOLS.iter().filter(|_| uses_gpu);
@@ -59,6 +60,12 @@ pub fn sanitize(compiler: Compiler, input: Input, uses_gpu: bool) -> Result<Sani
     let device_names = uses_gpu.then(|| format!("compute-sanitizer ({})", all_tools.map(|(tool, _)| tool).join(", ")));
     let names = device_names.into_iter().chain(["the host's address and undefined-behaviour sanitizers".to_owned()]);
     Ok(on_device.or(on_host).map_or_else(|| Sanitized::Clean(names.collect()), Sanitized::Fault))
+}
+
+/// The standard library's headers hold no device code, and do not count.
+fn includes_a_library(source: &Source) -> bool {
+    let mut headers = source.text.lines().filter_map(|line| line.strip_prefix("#include"));
+    headers.any(|header| ["/", "cuda", "cooperative", "\""].iter().any(|part| header.contains(part)))
 }
 
 /// What `check` says of the program, once that is built with more `options`.

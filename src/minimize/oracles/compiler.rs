@@ -12,7 +12,7 @@ use crate::minimize::{Answer, Oracle};
 use crate::nvcc::{Arguments, Case, Extent, FastPath, HostCheck, Recipe};
 use crate::process::{Limits, Runner};
 use crate::syntax::{Source, Xref};
-use crate::verdict::{Compiled, Diagnostic, Failure, Stage, Verdict, diagnostics};
+use crate::verdict::{Compiled, Diagnostic, Failure, Kind, Stage, Verdict, diagnostics};
 
 /// The front end's warnings of undefined behaviour: division by zero, no return value, a subscript
 /// out of range, a variable used before it is set, a pointer to a local returned.
@@ -216,7 +216,7 @@ impl<'a> CompilerOracle<'a> {
 
     /// Passing a shortened limit proves nothing, and a program's crash is no bug of the compiler.
     fn note_other(&self, found: &Failure, case: &Case) {
-        if !found.kind.is_exhaustion() && found.stage != Stage::Program {
+        if !found.kind.is_exhaustion() && found.kind != Kind::Regression && found.stage != Stage::Program {
             let mut others = self.others.lock();
             if others.get(&found.id).is_none_or(|kept| kept.bytes() > case.bytes()) {
                 others.insert(found.id.clone(), case.with_recipe(case.recipe.without_run()));

@@ -1,4 +1,4 @@
-//! Deletes an entry of a comma-separated list, or the whole content of brackets.
+//! Deletes entries of a comma-separated list, or the whole content of brackets.
 
 use super::{Edit, Input};
 use crate::syntax::{ItemKind, Span};
@@ -15,7 +15,18 @@ pub fn edits(&Input { tree, .. }: &Input) -> Vec<Edit> {
     let singly = |elements: Vec<Span>| (0..elements.len()).map(move |index| Edit::delete_element(&elements, index));
     lists
         .filter(|elements| elements.len() > 1)
-        .flat_map(singly)
+        .flat_map(|elements| in_runs(&elements).into_iter().chain(singly(elements)))
         .chain(groups().map(|open| Edit::delete(tree.inside(open))))
         .collect()
+}
+
+/// A long list is data, of which little matters: its ends go, and then its parts.
+fn in_runs(elements: &[Span]) -> Vec<Edit> {
+    const LONG: usize = 12;
+    const PARTS: usize = 8;
+    let Some(last) = elements.last().filter(|_| elements.len() > LONG) else { return Vec::new() };
+    let kept = std::iter::successors(Some(1), |count| Some(count * PARTS)).take_while(|&count| count < elements.len());
+    let ends = kept.map(|count| Edit::delete(elements[count - 1].end..last.end));
+    let starts = (0..PARTS).map(|part| elements[part * elements.len() / PARTS].start).collect::<Vec<_>>();
+    ends.chain(starts.windows(2).map(|part| Edit::delete(part[0]..part[1]))).collect()
 }
