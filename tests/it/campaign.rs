@@ -71,7 +71,8 @@ fn a_campaign_finds_minimizes_resumes_and_exports() {
     let junit = folder.read("results/back.xml");
     assert!(junit.contains(&format!(r#"name="{id}"><failure message="back: ptxas: rejects cicc&#x27;s"#)), "{junit}");
     folder.run("recheck --toolkit 13.5 --junit results/back.xml").exits(0).says("still fails");
-    assert!(folder.read("results/back.xml").contains(r#"failures="0" errors="0" skipped="1""#));
+    let junit = folder.read("results/back.xml");
+    assert!(junit.contains(r#"failures="0""#) && junit.contains(&format!(r#"name="{id}"><skipped "#)), "{junit}");
 }
 
 #[test]
