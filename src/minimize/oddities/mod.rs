@@ -70,6 +70,7 @@ mod tests {
             ("int f(int a) { g(a); }", "int f(int a) { return g(a); }"),
             ("int f(int a) { g(a); }", "void f(int a) { g(a); }"),
             ("A f(int a) { if (a) return b; }", "A f(int a) { if (a) return b; return {}; }"),
+            ("int f() {} void g() { f(); }", "int f(int p) { return p; } void g(int p) { f(p); }"),
             ("A &f(A &a) { for (;;); }", "A &f(A &a) { return a; }"),
             ("auto l = []() -> int {};", "auto l = []() -> int { return 0; };"),
             ("void f() { int a; int v[a]; } void g() { f(); }", "void f(int a) { int v[a]; } void g(int a) { f(a); }"),

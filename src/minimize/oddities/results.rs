@@ -2,8 +2,9 @@
 
 use itertools::Itertools;
 
+use super::values::with_parameter;
 use super::{Edit, Oddity, fresh_name, function_around};
-use crate::syntax::{Item, ItemKind, Span, Statement, StatementKind, TokenKind, Tree, words};
+use crate::syntax::{Item, ItemKind, Span, Statement, StatementKind, TokenKind, Tree, spell, words};
 
 /// The body of a function or a lambda.
 struct Body<'a> {
@@ -81,9 +82,16 @@ pub fn missing_returns(tree: &Tree) -> Vec<Oddity> {
         let names = parameters.into_iter().flatten().filter_map(|parameter| parameter.name).map(|at| tree.text(at));
         let is_number = result.clone().all(|at| words::is_builtin_type(tree.text(at)));
         let values = is_number.then_some("0").into_iter().chain(names).chain(["{}", "*this"]);
+        // A constant result can let the front end evaluate a call, and so never compile the function.
+        let handed_through = function.and_then(|function| {
+            let name = fresh_name(tree);
+            let declaration = format!("{} {name}", spell(&tree.tokens[result.clone()]));
+            let parameter = with_parameter(tree, function, &declaration, &name)?;
+            Some(parameter.and(Edit::write(end.clone(), &format!("return {name};"))))
+        });
         let without_result = Edit::write(result, "void").and(Edit::delete(end.clone()));
         let appended = values.map(|value| Edit::write(end.clone(), &format!("return {value};")));
-        Some(Oddity::new(returned.into_iter().chain([without_result]).chain(appended)))
+        Some(Oddity::new(returned.into_iter().chain([without_result]).chain(appended).chain(handed_through)))
     };
     bodies(tree).into_iter().filter_map(oddity).collect()
 }

@@ -87,15 +87,15 @@ fn unknown_value(tree: &Tree, value: Span, of_type: Span) -> Oddity {
 }
 
 /// The function gets a first parameter, and so do those that call it. `None` if a call stands outside any function.
-fn with_parameter(tree: &Tree, function: &Item, declaration: &str, name: &str) -> Option<Edit> {
+pub fn with_parameter(tree: &Tree, function: &Item, declaration: &str, name: &str) -> Option<Edit> {
     let (mut functions, mut edits, mut done) = (vec![function], Vec::new(), 0);
     while let Some(function) = functions.get(done) {
         let own_name =
             function.name().filter(|&at| !matches!(tree.text(at), "main" | "operator") && done < MOST_CALLERS)?;
         for list in tree.argument_lists(own_name, usize::MAX).into_iter().unique() {
-            let is_declaration = tree.items.iter().any(|item| {
-                item.parameters == Some(list) && !item.is_local || item.parameters == Some(list) && item.body.is_some()
-            });
+            // In a function, `A a(b);` looks like a declaration of one.
+            let declares = |item: &Item| item.parameters == Some(list) && (!item.is_local || item.body.is_some());
+            let is_declaration = tree.items.iter().any(declares);
             let comma = if tree.inside(list).is_empty() { "" } else { ", " };
             edits.push(Edit::write(
                 list + 1..list + 1,

@@ -52,6 +52,7 @@ fn names_are_written_out() {
     );
     offers("types", "typename A<char>::type x;", "char x;");
     offers("variables", "void f(int *p) { p[1] = *p; }", "void f(int p) { p = p; }");
+    offers("variables", "long f(); __constant__ auto a = f();", "long f(); __constant__ long a[]{1};");
 }
 
 #[test]

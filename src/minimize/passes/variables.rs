@@ -1,9 +1,10 @@
-//! Does without a variable, a pointer, or an array's bound.
+//! Does without a variable, a pointer, an array's bound, or the code that computes a global's value.
 
 use itertools::Itertools;
 
+use super::types::types_in_use;
 use super::{Edit, Input, MOST_USES};
-use crate::syntax::{ItemKind, Span, Tree, lex_cpp};
+use crate::syntax::{Item, ItemKind, Span, Tree, lex_cpp};
 
 pub fn edits(&Input { tree, .. }: &Input) -> Vec<Edit> {
     let mut edits = Vec::new();
@@ -29,6 +30,7 @@ pub fn edits(&Input { tree, .. }: &Input) -> Vec<Edit> {
             );
         }
         edits.extend(without_indirection(tree, name, &uses));
+        edits.extend(with_plain_value(tree, variable, name));
         // As a parameter it needs no initializer and no `;`, and nothing can know its value.
         if let Some(open) = function.and_then(|function| function.parameters) {
             let comma = lex_cpp(if parameters.is_empty() { "" } else { "," });
@@ -52,6 +54,19 @@ pub fn edits(&Input { tree, .. }: &Input) -> Vec<Edit> {
         }
     }
     edits
+}
+
+/// `A a = f(g());` as `A a{1};` or `long a[]{1};`, for each type that the text has.
+fn with_plain_value(tree: &Tree, variable: &Item, name: usize) -> Vec<Edit> {
+    let end = tree.end_before_semicolon(variable);
+    let is_computed = (name + 1..end).any(|at| tree.is_identifier(at));
+    if variable.is_local || tree.class_of(variable).is_some() || !is_computed {
+        return Vec::new();
+    }
+    let types = types_in_use(tree).into_iter().filter(|spelled| spelled.len() == 1);
+    let declared =
+        |(spelled, value)| Edit::replace(tree.declared_type(variable), spelled).and(Edit::write(name + 1..end, value));
+    types.cartesian_product(["{1}", "[]{1}"]).map(declared).collect()
 }
 
 /// `T *p` or `T p[2]` as `T p` or `T &p`, with `*p` and `p[i]` as `p`.
