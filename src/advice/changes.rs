@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::builtins::write_out_builtin;
 use super::input::name_of;
 use super::workarounds::Harm;
 use crate::minimize::Edit;
@@ -25,7 +26,7 @@ pub(super) struct Change {
 }
 
 impl Change {
-    fn new(anchor: usize, summary: impl Into<String>, harm: Harm, cost: &'static str) -> Self {
+    pub fn new(anchor: usize, summary: impl Into<String>, harm: Harm, cost: &'static str) -> Self {
         let (splices, summary) = (Vec::new(), summary.into());
         Self { kind: 0, anchor, splices, moved: None, summary, harm, cost, is_for_optimizer: false }
     }
@@ -34,7 +35,7 @@ impl Change {
         Self { is_for_optimizer: true, ..Self::new(anchor, summary, Harm::SlowerThere, MAY_BE_SLOWER) }
     }
 
-    fn writing(mut self, span: Span, text: impl Into<String>) -> Self {
+    pub fn writing(mut self, span: Span, text: impl Into<String>) -> Self {
         self.splices.push((span, text.into()));
         self
     }
@@ -57,13 +58,14 @@ const KEEPS_MEANING: &str = "the meaning stays the same";
 const MAY_BE_SLOWER: &str = "the meaning stays the same, but this code may be slower";
 
 /// Each looks at one token, and at what encloses it.
-const KINDS: [fn(&Tree, usize) -> Option<Change>; 11] = [
+const KINDS: [fn(&Tree, usize) -> Option<Change>; 12] = [
     name_type,
     spell_out_increment,
     make_constant,
     stop_inlining,
     stop_unrolling,
     make_volatile,
+    write_out_builtin,
     drop_attribute,
     name_temporary,
     drop_constexpr,

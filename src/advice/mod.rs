@@ -2,6 +2,7 @@
 //!
 //! All of it names the user's files, so none of it belongs in a report.
 
+mod builtins;
 mod changes;
 mod flags;
 mod input;
