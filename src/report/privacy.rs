@@ -27,7 +27,7 @@ pub fn is_private(analysis: &Analysis) -> bool {
     let was_begun = analysis.seconds > 0.0;
     // In format 1, only the generator could know this much of an input before its reduction had ended.
     let is_generated = analysis.is_generated
-        || analysis.input == Validity::Valid && analysis.failure.comparison.is_none()
+        || analysis.input == Validity::Valid
         || analysis.input == Validity::Invalid && !analysis.failure.after_errors;
     !analysis.is_minimized && was_begun && !is_generated
 }

@@ -13,10 +13,11 @@ fn a_workaround_holds_for_the_users_file_and_its_patch_applies() {
         int plan(int n) { return scratch_bytes(n); }\r\n";
     let (folder, options) = (Folder::with(&[]), ["-cubin", "--expt-relaxed-constexpr", "my plan.cu"]);
     folder.write("my plan.cu", source);
-    let ran = Ran::of(folder.command("minimize --no-matrix --jobs 1 --out out -- nvcc").args(options))
-        .exits(0)
-        .says("likeliest first:\n  my plan.cu:2 in scratch_bytes\n")
-        .says("1. take constexpr off scratch_bytes at my plan.cu:2");
+    let ran =
+        Ran::of(folder.command("minimize --no-matrix --jobs 1 --workarounds likely --out out -- nvcc").args(options))
+            .exits(0)
+            .says("likeliest first:\n  my plan.cu:2 in scratch_bytes\n")
+            .says("1. take constexpr off scratch_bytes at my plan.cu:2");
     assert!(!ran.stdout.contains("leave out"), "{}", ran.stdout);
     assert_eq!(std::fs::read(folder.path().join("my plan.cu")).unwrap(), source);
     for (path, bytes) in folder.snapshot().iter().filter(|(path, _)| path.starts_with(folder.path().join("out"))) {
@@ -38,7 +39,7 @@ fn a_trigger_in_a_header_comes_with_the_line_that_leads_there() {
         __global__ void advance(int *count, __float128 *time) {\n  step(*count);\n  step(*time);\n  step(*count);\n}\n";
     let folder = Folder::with(&[("include/step.h", header), ("src/a.cu", source)]);
     folder
-        .run("minimize --no-matrix --jobs 1 -- nvcc -cubin -arch=sm_100 src/a.cu")
+        .run("minimize --no-matrix --jobs 1 --workarounds likely -- nvcc -cubin -arch=sm_100 src/a.cu")
         .exits(0)
         .says("likeliest first:\n  include/step.h:3 in step\n")
         .says("leads there:\n  src/a.cu:4 in advance\n")

@@ -114,7 +114,7 @@ fn a_wrong_result_without_device_work_is_blamed_and_reduced() {
 fn a_regression_in_registers_is_reduced_with_its_gap() {
     let (case, folder) = (Case::named("regression/column-maximum"), Folder::with(&[]));
     let out = folder.path().to_str().unwrap();
-    case.run(&["minimize", "--no-matrix", "--workarounds", "none", "--baseline", "13.0", "--out", out]).exits(0);
+    case.run(&["minimize", "--no-matrix", "--baseline", "13.0", "--out", out]).exits(0);
     let report = folder.json("report.json");
     let [before, now] = ["baseline", "now"]
         .map(|side| report["analysis"]["failure"]["comparison"]["cost"]["cost"][side].as_u64().unwrap());

@@ -60,7 +60,7 @@ pub struct Arguments {
     #[arg(long, value_name = "T", value_delimiter = ',', conflicts_with = "no_matrix")]
     also: Vec<String>,
     /// How many changes to your options and files are tried, to find some with which the command works
-    #[arg(long, value_name = "HOW_MANY", default_value = "likely")]
+    #[arg(long, value_name = "HOW_MANY", env = "CICCADA_WORKAROUNDS", default_value = "likely")]
     workarounds: Thoroughness,
     /// Install every release from 12.0 on (0.5 GB each), and add it to the matrix, to find the first bad and first fixed
     #[arg(long, conflicts_with = "no_matrix")]

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use crate::cli::comparison::comparison_lines;
 use crate::cli::terminal::{progress, say};
 use crate::minimize::{Observer, Progress};
+use crate::nvcc::shell_lines;
 use crate::report::{Destination, Kept, kept_text};
 use crate::syntax::Source;
 use crate::triage::Analysis;
@@ -67,12 +68,7 @@ pub fn print_result(analysis: &Analysis, folder: &Path) -> Result<()> {
     for source in analysis.case.sources.iter().filter(|_| tokens <= SHORT_ENOUGH_TO_SHOW) {
         say!("// {}\n{}", source.name, source.text);
     }
-    for step in &analysis.case.recipe.steps {
-        say!("nvcc {}", step.words().join(" "));
-    }
-    if let Some(run) = &analysis.case.recipe.run {
-        say!("{}", run.join(" "));
-    }
+    say!("{}", shell_lines(&analysis.case.recipe, "nvcc")?.join("\n"));
     say!("{}", analysis.title());
     for line in comparison_lines(&analysis.failure) {
         say!("{line}");

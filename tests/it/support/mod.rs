@@ -75,6 +75,8 @@ pub fn ciccada(folder: &Path, words: &[impl AsRef<OsStr>]) -> Command {
     command.current_dir(folder).args(words).env("CUDA_HOME", &*CUDA_HOME).env("CICCADA_STATE", folder.join("state"));
     // The bugs that tests find are in the catalogue, and must count as new.
     command.env("CICCADA_NO_CATALOGUE", "1");
+    // The search adds half to the time of each reduction, so only its own tests ask for it.
+    command.env("CICCADA_WORKAROUNDS", "none");
     command.env_remove("CICCADA_TOKEN").env_remove("CICCADA_NATS").env_remove("CICCADA_SERVER");
     command
 }
