@@ -58,7 +58,7 @@ const KEEPS_MEANING: &str = "the meaning stays the same";
 const MAY_BE_SLOWER: &str = "the meaning stays the same, but this code may be slower";
 
 /// Each looks at one token, and at what encloses it.
-const KINDS: [fn(&Tree, usize) -> Option<Change>; 12] = [
+const KINDS: [fn(&Tree, usize) -> Option<Change>; 13] = [
     name_type,
     spell_out_increment,
     make_constant,
@@ -70,6 +70,7 @@ const KINDS: [fn(&Tree, usize) -> Option<Change>; 12] = [
     name_temporary,
     drop_constexpr,
     make_static,
+    compute_where_used,
     capture_by_reference,
 ];
 
@@ -222,6 +223,36 @@ fn make_static(tree: &Tree, at: usize) -> Option<Change> {
     )
 }
 
+/// For a variable in device memory, whose initializer is a constant, and which this file only reads.
+fn compute_where_used(tree: &Tree, at: usize) -> Option<Change> {
+    let variable = global_at(tree, at).filter(|_| tree.text(at + 1) == "=" && tree.text(at + 2) != "{")?;
+    let value = at + 2..tree.end_before_semicolon(variable);
+    let is_in_value = |name: usize| !tree.occurrences_in(tree.text(name), value.clone()).is_empty();
+    let hides_a_name = |function: &Item| {
+        let locals = tree.items.iter().filter(|item| item.is_local && function.span.contains(&item.span.start));
+        let parameters = function.parameters.into_iter().flat_map(|open| tree.parameters(open));
+        locals.flat_map(|item| item.names.clone()).chain(parameters.filter_map(|one| one.name)).any(is_in_value)
+    };
+    // The value has no address, so the compiler refuses any write. A whole argument could still be taken by reference.
+    let is_plain_read = |&at: &usize| {
+        !(matches!(tree.before(at), "(" | ",") && matches!(tree.text(at + 1), ")" | ","))
+            && function_around(tree, at)
+                .is_some_and(|function| function.parent == variable.parent && !hides_a_name(function))
+    };
+    let uses = tree.uses(variable, at).collect_vec();
+    let is_on_device = ["__device__", "__constant__"].iter().any(|word| tree.has(variable.prefix(), word));
+    let declared = spell(&tree.tokens[tree.declared_type(variable)]);
+    if !is_on_device || declared.contains('&') || !uses.iter().all(is_plain_read) {
+        return None;
+    }
+    let written =
+        if declared.contains("auto") { format!("({MOVED})") } else { format!("static_cast<{declared}>({MOVED})") };
+    let cost = "the variable is gone, so no other file may read or write it";
+    let change = Change::new(at, format!("compute {} where it is used", tree.text(at)), Harm::Restricts, cost);
+    let change = Change { moved: Some(value.clone()), ..change.writing(variable.span.clone(), "") };
+    Some(uses.into_iter().fold(change, |change, at| change.writing(at..at + 1, &written)))
+}
+
 fn capture_by_reference(tree: &Tree, at: usize) -> Option<Change> {
     let cost = "the lambda then shares the variables that it copied, and must not outlive them";
     let change = Change::new(at, "let the lambda capture by reference", Harm::ChangesBehaviour, cost);
@@ -313,6 +344,7 @@ mod tests {
             ("constexpr int f() {}", "inline int f() {}"),
             ("__device__ int *p = a;", "__device__ int *const p = a;"),
             ("__device__ int *p = a;", "__device__ static int *p = a;"),
+            ("__device__ int *p = a; void f() { g(p[1]); }", "void f() { g(static_cast<int *>(a)[1]); }"),
             ("void f() { [=] {}; }", "void f() { [&] {}; }"),
             ("void f() { a--; }", "void f() { a -= 1; }"),
             ("void f() { g(1, [] { h(); }); }", "void f() { auto named = [] { h(); }; g(1, named); }"),
