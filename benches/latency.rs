@@ -29,7 +29,7 @@ const COMMANDS: [&str; 8] = [
     "completions bash",
 ];
 const STATELESS_COMMANDS: [&str; 3] = ["toolkit list", "toolkit path 13.5", "generate"];
-const ROUTES: [&str; 13] = [
+const ROUTES: &[&str] = &[
     "/health",
     "/metrics",
     "/api/status",
@@ -40,9 +40,12 @@ const ROUTES: [&str; 13] = [
     "/page/overview",
     "/page/findings",
     "/page/findings?stage=ptxas&page=3",
+    "/page/findings?search=parsing+error&order=newest",
     "/page/findings/ID",
+    "/page/findings/ID/originals",
     "/page/rules",
     "/page/submit",
+    "/page/submissions",
 ];
 
 fn milliseconds<T>(work: impl FnOnce() -> T) -> f64 {

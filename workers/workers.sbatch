@@ -3,7 +3,8 @@
 #SBATCH --job-name=ciccada
 #SBATCH --array=1-10
 #SBATCH --cpus-per-task=16
-#SBATCH --mem-per-cpu=2G
+# Each job may take 4 GiB before its compiler counts as out of memory.
+#SBATCH --mem-per-cpu=4G
 #SBATCH --time=4:00:00
 # A minute's notice lets a worker hand its jobs back.
 #SBATCH --signal=B:TERM@60

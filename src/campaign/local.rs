@@ -7,10 +7,10 @@ use anyhow::{Result, bail};
 use strum::IntoEnumIterator;
 use tokio::task::{JoinSet, spawn_blocking};
 
+use super::activity::Activities;
 use super::job::MOST_STARTS;
 use super::share::TimeShare;
-use super::{Coordinator, Job, JobResult, Priority, Worker};
-use crate::minimize::{Observer, Progress};
+use super::{Coordinator, Heartbeat, Job, JobResult, Priority, Worker};
 use crate::process::{DiskFull, Stop};
 
 /// The name under which they are listed.
@@ -25,19 +25,25 @@ const MOST_FAILED_BATCHES: u32 = 10;
 pub async fn run_workers(coordinator: Arc<Coordinator>, worker: Arc<Worker>, fuzzing: Stop, stop: Stop) -> Result<()> {
     let share = Arc::new(TimeShare::new(worker.slots, coordinator.settings.length));
     let stop = stop.within(share.limit());
-    let mut slots = JoinSet::new();
+    let (mut slots, activities) = (JoinSet::new(), Arc::new(Activities::default()));
     for _ in 0..worker.slots {
         slots.spawn(run_slot(Arc::new(Slot {
             coordinator: coordinator.clone(),
             worker: worker.clone(),
             share: share.clone(),
+            activities: activities.clone(),
             fuzzing: fuzzing.or(&stop),
             stop: stop.clone(),
         })));
     }
     let mut outcome = Ok(());
-    while let Some(ended) = slots.join_next().await {
-        if let Err(error) = ended? {
+    while !slots.is_empty() {
+        let heartbeat =
+            Heartbeat { status: worker.status(LOCAL.into()), jobs: activities.list(), unconfined: worker.unconfined() };
+        activities.cancel(&coordinator.note_worker(heartbeat, activities.take_tests()));
+        if let Ok(Some(ended)) = tokio::time::timeout(IDLE_POLL, slots.join_next()).await
+            && let Err(error) = ended?
+        {
             stop.request();
             outcome = outcome.and(Err(error));
         }
@@ -49,6 +55,7 @@ struct Slot {
     coordinator: Arc<Coordinator>,
     worker: Arc<Worker>,
     share: Arc<TimeShare>,
+    activities: Arc<Activities>,
     fuzzing: Stop,
     stop: Stop,
 }
@@ -77,10 +84,12 @@ async fn run_slot(slot: Arc<Slot>) -> Result<()> {
 impl Slot {
     fn take_turn(&self) -> Result<Turn> {
         let status = self.worker.status(LOCAL.into());
-        self.coordinator.note_worker(status.clone());
-        // Replays only serve the fuzzing that follows them.
-        let is_over = |priority| matches!(priority, Priority::Replay | Priority::Fuzz) && self.fuzzing.is_requested();
-        let priorities = Priority::iter().filter(|priority| !is_over(*priority));
+        let priorities = Priority::iter().filter(|priority| match priority {
+            Priority::Submission => self.worker.unconfined().is_none(),
+            // Replays only serve the fuzzing that follows them.
+            Priority::Replay | Priority::Fuzz => !self.fuzzing.is_requested(),
+            Priority::Minimize => true,
+        });
         let mut booking = self.share.book();
         let overdraft = (booking.is_none() && self.share.may_overdraw()).then_some(Priority::Minimize);
         let job = priorities
@@ -96,9 +105,8 @@ impl Slot {
         let (ticket, is_batch) = (job.ticket(), job.priority() == Priority::Fuzz);
         // A batch is not begun again after a restart, so its starts need no counting.
         let is_deadly = !is_batch && self.coordinator.note_start(&ticket)? >= MOST_STARTS;
-        let (stop, reporter) =
-            (if is_batch { &self.fuzzing } else { &self.stop }, Reporter { slot: self, ticket: &ticket });
-        match if is_deadly { Ok(JobResult::SetAside) } else { self.worker.execute(&job, stop, &reporter) } {
+        let running = self.activities.begin(&job, if is_batch { &self.fuzzing } else { &self.stop });
+        match if is_deadly { Ok(JobResult::SetAside) } else { self.worker.execute(&job, &running.stop, &*running) } {
             Ok(result) => {
                 let turn = if let (JobResult::Failed(reason), true) = (&result, is_batch) {
                     Turn::BatchFailed(reason.clone())
@@ -121,17 +129,5 @@ impl Slot {
                 Ok(Turn::Wait(DISK_FULL_PAUSE))
             }
         }
-    }
-}
-
-struct Reporter<'a> {
-    slot: &'a Slot,
-    ticket: &'a str,
-}
-
-impl Observer for Reporter<'_> {
-    fn tested(&self, progress: Progress) {
-        self.slot.coordinator.note_worker(self.slot.worker.status(LOCAL.into()));
-        self.slot.coordinator.note_progress(self.ticket, progress);
     }
 }

@@ -3,6 +3,7 @@
 //! The coordinator owns the store and hands out jobs. Workers keep nothing that cannot be lost, and
 //! run the same code on this machine and on others.
 
+mod activity;
 mod batch;
 mod byte_target;
 mod coordinator;
@@ -17,6 +18,7 @@ mod settings;
 mod share;
 mod worker;
 
+pub use activity::{Activity, Heartbeat};
 pub use batch::{Depth, Trial, ptx_version, trial};
 pub use byte_target::ByteTarget;
 pub use coordinator::{Announcement, Coordinator, Status, WorkerStatus};

@@ -43,7 +43,7 @@ pub struct Settings {
     pub niceness: i32,
     /// For the state folder. Fuzzing pauses at it.
     pub disk_budget: ByteSize,
-    /// A submission that takes longer gets no report.
+    /// The most that one submission may take.
     #[serde(deserialize_with = "duration")]
     pub submission_time: Duration,
     /// Ids, or parts of titles, of bugs to count but not to announce or minimize.

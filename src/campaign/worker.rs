@@ -1,6 +1,6 @@
 //! Does jobs. All that it remembers only saves time.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -31,6 +31,7 @@ pub struct Worker {
     pub slots: usize,
     pub(super) memory: Mutex<Memory>,
     pub(super) catalogue: Matcher,
+    confinement: OnceLock<Result<Arc<Confinement>, String>>,
 }
 
 #[derive(Default)]
@@ -51,6 +52,7 @@ impl Worker {
             slots,
             memory: Mutex::default(),
             catalogue: Matcher::default(),
+            confinement: OnceLock::new(),
         }
     }
 
@@ -61,6 +63,19 @@ impl Worker {
             toolkits: self.toolkits.iter().map(|fast| fast.toolkit.build).collect(),
             has_gpu: self.device.is_some(),
         }
+    }
+
+    /// For submissions. The first call tries it out.
+    pub fn confinement(&self) -> Result<Arc<Confinement>> {
+        let toolkits = self.toolkits.iter().map(|fast| fast.toolkit.clone()).collect_vec();
+        let tried =
+            self.confinement.get_or_init(|| crate::nvcc::confinement(&toolkits).map_err(|error| format!("{error:#}")));
+        tried.clone().map_err(anyhow::Error::msg)
+    }
+
+    /// Why confinement failed, if it was tried and did.
+    pub(super) fn unconfined(&self) -> Option<String> {
+        self.confinement.get()?.clone().err()
     }
 
     /// The CPU seconds of this process and its children since the last call.
@@ -96,7 +111,7 @@ impl Worker {
             Job::Minimize(reduction) => minimize(lab, reduction, observer),
             Job::Submission { case, time, .. } => {
                 let toolkits = self.toolkits.iter().map(|fast| fast.toolkit.clone()).collect_vec();
-                let confinement = Some(Arc::new(Confinement::new(&toolkits)?));
+                let confinement = Some(self.confinement()?);
                 let runner = Runner { stop: stop.within(Some(*time)), confinement, ..Runner::default() };
                 let budget = Stop::default().within(Some(time.mul_f64(REDUCING_SHARE)));
                 // Caches of its own, so that nothing of one user's file outlives the job.
@@ -161,6 +176,6 @@ fn submission(lab: Lab, case: &Case, budget: &Stop, observer: &dyn Observer) -> 
         }
     };
     let minimized = lab.minimize(Input::of(case), confirmed, InputOrigin::Upload, budget, observer)?;
-    let others = lab.other_failures(&minimized, budget)?;
+    let others = lab.runner.stop.unless_late(lab.other_failures(&minimized, budget))?.unwrap_or_default();
     Ok(JobResult::Submission { outcome: SubmissionOutcome::Report(Box::new(minimized.analysis)), others })
 }

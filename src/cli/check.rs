@@ -40,16 +40,17 @@ pub struct LimitOptions {
     /// The CPU time after which a tool counts as hung; large inputs get more
     #[arg(long, value_name = "TIME", default_value = "20s", value_parser = parse_duration)]
     hang_after: Duration,
-    /// The memory at which a tool counts as blown up
-    #[arg(long, value_name = "SIZE", default_value = "4GiB")]
-    memory_limit: bytesize::ByteSize,
+    /// The memory at which a tool counts as blown up [default: 4GiB, or half of a lower cgroup limit]
+    #[arg(long, value_name = "SIZE")]
+    memory_limit: Option<bytesize::ByteSize>,
 }
 
 impl LimitOptions {
     pub fn limits(&self) -> Result<Limits> {
         anyhow::ensure!(self.hang_after >= Duration::from_secs(1), "--hang-after must be a second or more");
-        anyhow::ensure!(self.memory_limit >= bytesize::ByteSize::mib(256), "--memory-limit must be 256MiB or more");
-        Ok(Limits { cpu: self.hang_after, memory: self.memory_limit.as_u64(), ..Limits::default() })
+        let memory = self.memory_limit.map(|limit| limit.as_u64());
+        anyhow::ensure!(memory.is_none_or(|bytes| bytes >= 256 << 20), "--memory-limit must be 256MiB or more");
+        Ok(Limits { cpu: self.hang_after, memory: memory.unwrap_or(Limits::default().memory), ..Limits::default() })
     }
 }
 

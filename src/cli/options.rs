@@ -67,7 +67,7 @@ pub struct FilterOptions {
 
 impl FilterOptions {
     pub fn filter(&self) -> Filter {
-        Filter { stage: self.stage, kind: self.kind, state: self.status, toolkit: self.toolkit }
+        Filter { stage: self.stage, kind: self.kind, state: self.status, toolkit: self.toolkit, ..Filter::default() }
     }
 }
 

@@ -8,7 +8,7 @@ use super::DONE;
 use super::fuzz::{Campaign, CatalogueOption};
 use super::options::{StateOption, lower_priority};
 use crate::campaign::remote::{Broker, Connection, dispatch};
-use crate::campaign::{Settings, run_workers};
+use crate::campaign::{Settings, Worker, run_workers};
 use crate::process::Stop;
 use crate::service::{DEFAULT_ADDRESS, TOKEN_FILE, announce_to, serve};
 
@@ -44,6 +44,9 @@ impl Arguments {
         );
         lower_priority(settings.niceness);
         let Campaign { coordinator, worker, .. } = &Campaign::start(settings, &self.state)?;
+        if worker.slots > 0 {
+            try_confinement(worker);
+        }
         let stop = Stop::on_signals()?;
         tokio::runtime::Runtime::new()?.block_on(async {
             let listener = tokio::net::TcpListener::bind(self.listen)
@@ -79,9 +82,17 @@ impl Arguments {
                     .await
                     .inspect_err(|_| stop.request())
             };
-            let (served, worked) = tokio::join!(outward, local);
+            // In this order, the first request finds the local worker listed.
+            let (worked, served) = tokio::join!(local, outward);
             served.and(worked).and(coordinator.save())
         })?;
         Ok(DONE)
+    }
+}
+
+/// A worker for which this fails leaves submissions to others.
+pub(super) fn try_confinement(worker: &Worker) {
+    if let Err(reason) = worker.confinement() {
+        tracing::warn!("this machine takes no submissions, since it cannot confine their compilers: {reason}");
     }
 }

@@ -53,6 +53,7 @@ impl Arguments {
             .ok()
             .or_else(|| runtime.block_on(RemoteGpu::find(&broker)).map(|lent| Arc::new(lent) as Arc<dyn Device>));
         let worker = Worker::new(grammar, &toolkits, device, self.jobs.count());
+        super::serve::try_confinement(&worker);
         let name = format!("{}-{}", nix::sys::utsname::uname()?.nodename().to_string_lossy(), std::process::id());
         let (status, fingerprint) = (worker.status(name), worker.grammar.fingerprint);
         runtime.block_on(work(broker, Arc::new(worker), status, fingerprint, stop))?;

@@ -104,7 +104,10 @@ impl UserCommand {
         for call in line.calls {
             let folder = start.join(&call.folder);
             let call = call.translated(&folder, &mut command.workspace)?;
-            let step = finished(&with_options_files(nvcc_arguments(&call, &own_variable)?, &folder, 0)?, &call);
+            let step = finished(
+                &with_options_files(nvcc_arguments(&call, &own_variable)?, &|file| read_text(&folder.join(file)), 0)?,
+                &call,
+            );
             command.steps.push(if folder == command.cwd { step } else { step.rebased(&folder) });
             command.tool =
                 if call.compiler == Compiler::Ptxas { Tool::Ptxas(call.program) } else { Tool::Nvcc(call.program) };
@@ -159,7 +162,12 @@ fn finished(arguments: &Arguments, call: &Call) -> Arguments {
     without_side_effects(&arguments.with_default_host(call.variable("NVCC_CCBIN")))
 }
 
-fn with_options_files(arguments: Arguments, cwd: &Path, depth: usize) -> Result<Arguments> {
+/// `read` gives the text of an options file.
+pub fn with_options_files(
+    arguments: Arguments,
+    read: &dyn Fn(&str) -> Result<String>,
+    depth: usize,
+) -> Result<Arguments> {
     ensure!(
         depth <= MAX_OPTIONS_FILE_DEPTH,
         "options files include each other more than {MAX_OPTIONS_FILE_DEPTH} deep"
@@ -172,9 +180,9 @@ fn with_options_files(arguments: Arguments, cwd: &Path, depth: usize) -> Result<
         }
         for file in argument.value.split(',') {
             // nvcc reads the file as a shell would, but for the single quote, which is text.
-            let words = split(&read_text(&cwd.join(file))?.replace('\'', "\0"))?;
+            let words = split(&read(file)?.replace('\'', "\0"))?;
             let words = words.iter().map(|word| word.replace('\0', "'"));
-            expanded.extend(with_options_files(Arguments::parse(words), cwd, depth + 1)?.0);
+            expanded.extend(with_options_files(Arguments::parse(words), read, depth + 1)?.0);
         }
     }
     Ok(Arguments(expanded))

@@ -20,7 +20,11 @@ const INT128: &str = "-device-int128";
 
 pub fn library(toolkit: &Toolkit) -> Option<PathBuf> {
     let name = format!("libnvrtc.so.{}", toolkit.version.major);
-    ["lib", "lib64"].into_iter().map(|folder| toolkit.root().join(folder).join(&name)).find(|path| path.exists())
+    // Debian's nvcc is in a folder beside the one that holds all libraries.
+    ["lib", "lib64", "targets/x86_64-linux/lib", "../x86_64-linux-gnu"]
+        .into_iter()
+        .map(|folder| toolkit.root().join(folder).join(&name))
+        .find(|path| path.exists())
 }
 
 /// What the program takes after the library: the source, then NVRTC's options.

@@ -52,9 +52,18 @@ pub fn check_typography(text: &str) -> Result<()> {
     Ok(())
 }
 
-/// The same for a source file, outside its comments and strings.
+/// Takes text that was read as UTF-8, in which UTF-16 has a NUL in place of every other character.
+pub fn check_encoding(name: &str, text: &str) -> Result<()> {
+    let start: Vec<char> = text.trim_start_matches('\u{fffd}').chars().take(8).collect();
+    let is_wide = start.len() > 3 && start.chunks_exact(2).all(|pair| (pair[0] == '\0') != (pair[1] == '\0'));
+    ensure!(!is_wide, "{name} is saved as UTF-16, which nvcc cannot read on Linux; save it as UTF-8");
+    Ok(())
+}
+
+/// Both checks for a source file. Its comments and strings may hold anything.
 pub fn check_source_typography(path: &Path) -> Result<()> {
     let (text, mut line) = (read_text(path)?, 1);
+    check_encoding(&path.to_string_lossy(), &text)?;
     for (kind, piece) in pieces(&text, Language::Cpp) {
         if matches!(kind, TokenKind::Word | TokenKind::Directive) {
             check_typography(piece).with_context(|| format!("{}:{line}", path.display()))?;

@@ -4,12 +4,11 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 use landlock::{
     ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr, Scope,
     make_bitflags, path_beneath_rules,
 };
-
-use crate::toolkit::Toolkit;
 
 /// That of Linux 7.2. An older kernel enforces the rights that it knows.
 const NEWEST_ABI: ABI = ABI::V10;
@@ -27,23 +26,27 @@ const SYSTEM: [&str; 11] = [
     "/dev/urandom",
     "/dev/zero",
 ];
-/// The parts of a toolkit. Its root may be a folder with much else in it, such as `/usr`.
-const TOOLKIT_PARTS: [&str; 7] = ["bin", "lib", "lib64", "include", "nvvm", "targets", "cccl"];
 
 pub struct Confinement {
     readable: Vec<PathBuf>,
 }
 
 impl Confinement {
-    /// Fails, saying why, on a system that cannot enforce it.
-    pub fn new(toolkits: &[Toolkit]) -> Result<Self> {
-        let roots = toolkits.iter().flat_map(|toolkit| {
-            toolkit.nvcc.ancestors().nth(2).map(Path::to_owned).into_iter().chain([toolkit.root()])
-        });
-        let parts = roots.flat_map(|root| TOOLKIT_PARTS.map(|part| root.join(part)));
-        let confinement = Self { readable: SYSTEM.iter().map(PathBuf::from).chain(parts).collect() };
+    /// Allows the system's files and these to be read and run. Fails, saying why, on a system that cannot enforce it.
+    pub fn new(readable: impl IntoIterator<Item = PathBuf>) -> Result<Self> {
+        let own = readable.into_iter().filter_map(|path| path.canonicalize().ok());
+        let own = own.filter(|path| !Self::is_system(path)).sorted();
+        // The rules are made for every process, and a folder's holds for all that is in it.
+        let outermost =
+            own.coalesce(|outer, next| if next.starts_with(&outer) { Ok(outer) } else { Err((outer, next)) });
+        let confinement = Self { readable: SYSTEM.iter().map(PathBuf::from).chain(outermost).collect() };
         confinement.ruleset(Path::new("/dev/null"), Path::new("/dev/null"))?;
         Ok(confinement)
+    }
+
+    /// Whether every confined process may read it.
+    pub fn is_system(path: &Path) -> bool {
+        path.canonicalize().is_ok_and(|path| SYSTEM.iter().any(|folder| path.starts_with(folder)))
     }
 
     /// For a process that reads the job's files in `cwd`.

@@ -4,6 +4,7 @@
 //! driver that hides it, and the kernel kills every traced process when ciccada ends.
 
 mod cache;
+mod cgroup;
 mod confine;
 mod parallel;
 mod retry;

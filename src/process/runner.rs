@@ -1,8 +1,8 @@
 //! The conditions under which processes run: limits, confinement, and the request to stop.
 
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -10,7 +10,7 @@ use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 use nix::time::ClockId;
 
-use super::Confinement;
+use super::{Confinement, cgroup};
 
 /// Each holds for one process, not for the whole tree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,7 +25,9 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { cpu: Duration::from_secs(20), memory: 4 << 30, idle: Duration::from_secs(120) }
+        // A tool must reach this limit before the kernel kills it at the cgroup's, which all jobs share.
+        static MEMORY: LazyLock<u64> = LazyLock::new(|| (cgroup::memory_limit().unwrap_or(u64::MAX) / 2).min(4 << 30));
+        Self { cpu: Duration::from_secs(20), memory: *MEMORY, idle: Duration::from_secs(120) }
     }
 }
 
@@ -106,6 +108,16 @@ impl Stop {
 
     pub fn check(&self) -> Result<()> {
         if self.is_requested() { Err(Interrupted.into()) } else { Ok(()) }
+    }
+
+    /// `None` for work that was cut short only because the time was up.
+    pub fn unless_late<T>(&self, result: Result<T>) -> Result<Option<T>> {
+        match result {
+            Err(error) if error.is::<Interrupted>() && self.is_requested() => {
+                self.without_deadline().check().map(|()| None)
+            }
+            result => result.map(Some),
+        }
     }
 
     pub async fn requested(&self) {

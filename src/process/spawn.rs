@@ -22,7 +22,7 @@ const LARGEST_FILE: u64 = 4 << 30;
 /// They would change a command behind its back; a user's own command has them spelled out in it.
 const FLAG_VARIABLES: [&str; 2] = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"];
 /// All of the environment that a confined process gets.
-const HARMLESS_VARIABLES: [&str; 2] = ["PATH", "NVCC_CCBIN"];
+const HARMLESS_VARIABLES: [&str; 3] = ["PATH", "LD_LIBRARY_PATH", "NVCC_CCBIN"];
 /// Where programs and libraries are looked for.
 const SEARCH_PATHS: [&str; 2] = ["PATH", "LD_LIBRARY_PATH"];
 
@@ -77,11 +77,11 @@ pub(super) fn start_traced(runner: &Runner, process: &Process, output: &Output) 
                 libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC);
                 check("confine it", libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0));
             }
-            let flags = libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
-            check(
-                "install a seccomp filter",
-                libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &filter),
-            );
+            // Without this flag, kernels before 5.16 slow a filtered process down. gVisor refuses it.
+            let install = |flags: u64| libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &filter);
+            if install(libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW) < 0 {
+                check("install a seccomp filter", install(0));
+            }
             check("execute it", libc::execve(program.as_ptr(), argv.as_ptr(), env.as_ptr()).into());
         }
         0

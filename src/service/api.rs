@@ -1,24 +1,22 @@
-//! The JSON API, the metrics and the health check. `docs/service.md` lists the routes.
+//! The JSON API for findings, the metrics and the health check. `docs/service.md` lists the routes.
 
 use std::fmt::Write;
 use std::sync::Arc;
 
 use anyhow::Context;
-use axum::extract::{DefaultBodyLimit, Path, Query, State};
+use axum::extract::{Path, Query, State};
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
-use axum::routing::{get, post, put};
+use axum::routing::{get, put};
 use axum::{Json, Router};
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use tokio::task::block_in_place;
 
-use super::admission::{MAX_UPLOAD_BYTES, MAX_WAITING};
-use super::{Answer, Refusal, Service, Shared, Upload, token};
-use crate::campaign::{Priority, RuleRow, Status};
-use crate::minimize::Progress;
+use super::{Answer, Refusal, Service, Shared};
+use crate::campaign::{RuleRow, Status};
 use crate::report;
-use crate::store::{self, Entry, Filter, Finding, Recognition, SubmissionOutcome, Urgency, WAITING};
+use crate::store::{self, ChangedMeanwhile, Entry, Filter, Finding, Urgency};
 
 pub(super) fn routes() -> Router<Arc<Service>> {
     Router::new()
@@ -29,60 +27,24 @@ pub(super) fn routes() -> Router<Arc<Service>> {
         .route("/api/findings/{id}", get(finding))
         .route("/api/findings/{id}/state", put(mark))
         .route("/api/findings/{id}/report.tar.gz", get(finding_archive))
-        .route("/api/submissions", post(submit).layer(DefaultBodyLimit::max(MAX_UPLOAD_BYTES)))
-        .route("/api/submissions/{id}", get(submission))
-        .route("/api/submissions/{id}/report.tar.gz", get(submission_archive))
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(tag = "state", rename_all = "kebab-case")]
-pub enum SubmissionStatus {
-    Waiting {
-        ahead: usize,
-    },
-    Running {
-        progress: Progress,
-    },
-    Done {
-        report: Box<Entry>,
-        /// What was known of the bug before.
-        #[serde(default)]
-        known: Box<Recognition>,
-    },
-    NoReport {
-        reason: String,
-    },
 }
 
 impl Service {
     pub(super) fn entry(&self, id: &str) -> Answer<Entry> {
         self.coordinator.store.entry(id).map_err(Refusal::with(StatusCode::NOT_FOUND))
     }
-
-    pub(super) fn submission(&self, id: &str) -> Answer<SubmissionStatus> {
-        let store = &self.coordinator.store;
-        let waiting = store.keys(&WAITING, "")?;
-        if let Some(ahead) = waiting.iter().position(|other| other == id) {
-            let progress = self.coordinator.progress(&Priority::Submission.ticket(id));
-            return Ok(
-                progress.map_or(SubmissionStatus::Waiting { ahead }, |progress| SubmissionStatus::Running { progress })
-            );
-        }
-        Ok(match store.outcome(id).map_err(Refusal::with(StatusCode::NOT_FOUND))? {
-            SubmissionOutcome::Report(analysis) => {
-                let known = Box::new(store.view().recognize_submission(&analysis)?);
-                let finding = Finding { id: known.id.clone(), ..Finding::of(&analysis) };
-                SubmissionStatus::Done { report: Box::new(Entry { finding, analysis: *analysis }), known }
-            }
-            SubmissionOutcome::NoReport(reason) => SubmissionStatus::NoReport { reason },
-        })
-    }
 }
 
 /// Needs no token, and so says no more than whether work goes on.
 pub(super) async fn health(State(service): Shared) -> Answer<(StatusCode, &'static str)> {
-    let is_paused = block_in_place(|| service.coordinator.status())?.paused.is_some();
-    Ok(if is_paused { (StatusCode::SERVICE_UNAVAILABLE, "paused\n") } else { (StatusCode::OK, "ok\n") })
+    let status = block_in_place(|| service.coordinator.status())?;
+    Ok(match (status.paused, status.submissions_refused) {
+        (Some(_), _) => (StatusCode::SERVICE_UNAVAILABLE, "paused\n"),
+        (_, Some(_)) if !service.coordinator.settings.fuzz => {
+            (StatusCode::SERVICE_UNAVAILABLE, "refusing submissions\n")
+        }
+        _ => (StatusCode::OK, "ok\n"),
+    })
 }
 
 async fn status(State(service): Shared) -> Answer<Json<Status>> {
@@ -109,66 +71,30 @@ async fn finding(State(service): Shared, Path(id): Path<String>) -> Answer<impl 
 struct Marking {
     state: store::State,
     reference: Option<String>,
+    /// That of the finding when the user looked at it.
+    state_changed: Option<u64>,
 }
 
 async fn mark(State(service): Shared, Path(id): Path<String>, Json(marking): Json<Marking>) -> Answer<Json<Finding>> {
     block_in_place(|| {
-        let finding = service
-            .coordinator
-            .store
-            .mark(&id, marking.state, marking.reference)
-            .map_err(Refusal::with(StatusCode::BAD_REQUEST))?;
+        let marked =
+            service.coordinator.store.mark_if_unchanged(&id, marking.state, marking.reference, marking.state_changed);
+        let finding = marked.map_err(|error| {
+            Refusal::with(if error.is::<ChangedMeanwhile>() { StatusCode::CONFLICT } else { StatusCode::BAD_REQUEST })(
+                error,
+            )
+        })?;
         service.coordinator.update_reports(Urgency::Now);
         Ok(Json(finding))
     })
 }
 
-fn archive(entry: Entry) -> Answer<impl IntoResponse> {
+pub(super) fn archive(entry: Entry) -> Answer<impl IntoResponse> {
     Ok(([(header::CONTENT_TYPE, "application/gzip")], report::archive(&report::export_files(&[entry])?)?))
 }
 
 async fn finding_archive(State(service): Shared, Path(id): Path<String>) -> Answer<impl IntoResponse> {
     archive(service.entry(&id)?)
-}
-
-async fn submit(State(service): Shared, Json(upload): Json<Upload>) -> Answer<(StatusCode, Json<serde_json::Value>)> {
-    let coordinator = &service.coordinator;
-    block_in_place(|| {
-        if let Some(reason) = &service.unconfined {
-            return Err(Refusal(StatusCode::SERVICE_UNAVAILABLE, reason.clone()));
-        }
-        let builds = || coordinator.toolkits.iter().map(|toolkit| toolkit.build);
-        let name = upload.toolkit.unwrap_or(coordinator.toolkits[0].build);
-        let toolkit = builds().find(|build| name.covers(*build)).ok_or_else(|| {
-            Refusal(StatusCode::BAD_REQUEST, format!("this service has CUDA {}, not {name}", builds().join(", ")))
-        })?;
-        let case = upload.admit().map_err(Refusal::with(StatusCode::BAD_REQUEST))?;
-        // In order of arrival, and not to be guessed: the id is what keeps a submission its sender's.
-        let id = format!(
-            "{:011x}{}",
-            std::time::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis()),
-            token::random_name()?
-        );
-        let accepted = coordinator.accept(&id, &store::Upload { toolkit, case }, MAX_WAITING);
-        if !accepted.map_err(Refusal::with(StatusCode::INSUFFICIENT_STORAGE))? {
-            return Err(Refusal(
-                StatusCode::TOO_MANY_REQUESTS,
-                format!("{MAX_WAITING} submissions are waiting already"),
-            ));
-        }
-        Ok((StatusCode::ACCEPTED, Json(serde_json::json!({ "id": id }))))
-    })
-}
-
-async fn submission(State(service): Shared, Path(id): Path<String>) -> Answer<Json<SubmissionStatus>> {
-    block_in_place(|| service.submission(&id)).map(Json)
-}
-
-async fn submission_archive(State(service): Shared, Path(id): Path<String>) -> Answer<impl IntoResponse> {
-    match block_in_place(|| service.submission(&id))? {
-        SubmissionStatus::Done { report, .. } => archive(*report),
-        _ => Err(Refusal(StatusCode::NOT_FOUND, "this submission has no report".into())),
-    }
 }
 
 async fn metrics(State(service): Shared) -> Answer<impl IntoResponse> {
@@ -183,12 +109,19 @@ async fn metrics(State(service): Shared) -> Answer<impl IntoResponse> {
         ("accepted_total", "counter", "Programs that compiled", totals.accepted as f64),
         ("cpu_seconds_total", "counter", "CPU time of all workers", totals.cpu_seconds),
         ("minimizations_waiting", "gauge", "Findings not yet minimized", status.minimizations_waiting as f64),
-        ("submissions_waiting", "gauge", "Submissions not yet finished", status.submissions_waiting as f64),
+        ("submissions_waiting", "gauge", "Submissions not yet begun", status.submissions_waiting as f64),
+        ("submissions_running", "gauge", "Submissions under way", status.submissions_running as f64),
+        (
+            "submissions_refused",
+            "gauge",
+            "1 while no worker can confine them",
+            f64::from(status.submissions_refused.is_some()),
+        ),
         (
             "worker_slots",
             "gauge",
             "Jobs that the live workers run at once",
-            status.workers.iter().map(|worker| worker.slots as f64).sum(),
+            status.workers.iter().map(|worker| worker.status.slots as f64).sum(),
         ),
         ("paused", "gauge", "1 while the disk is full or its budget used", f64::from(status.paused.is_some())),
     ] {

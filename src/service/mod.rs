@@ -1,16 +1,18 @@
 //! The HTTP API, the dashboard, and the guards on what strangers submit.
 
-mod admission;
 mod api;
 mod client;
 mod connections;
+mod http;
 mod pages;
-mod plot;
+mod submissions;
 mod token;
 mod upload;
 mod webhook;
 
+use std::convert::Infallible;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use axum::Router;
@@ -21,41 +23,47 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use tokio::net::TcpListener;
 
-pub use admission::Upload;
-pub use api::SubmissionStatus;
 pub use client::Client;
+pub use submissions::{Listed, SubmissionStatus};
 pub use token::TOKEN_FILE;
+pub use upload::Upload;
 pub use webhook::announce_to;
 
 use crate::campaign::Coordinator;
-use crate::process::{Confinement, Stop};
+use crate::process::Stop;
 
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7907";
 
 struct Service {
     coordinator: Arc<Coordinator>,
     token: String,
-    /// Why submissions are refused, if they are.
-    unconfined: Option<String>,
 }
 
 type Shared = State<Arc<Service>>;
 
 /// Answers requests until stopped.
 pub async fn serve(listener: TcpListener, coordinator: Arc<Coordinator>, stop: Stop) -> Result<()> {
-    let unconfined = Confinement::new(&coordinator.toolkits)
-        .err()
-        .map(|reason| format!("submissions cannot be confined, so they are refused: {reason:#}"));
-    unconfined.iter().for_each(|reason| tracing::warn!("{reason}"));
-    let service =
-        Arc::new(Service { token: token::read_or_create(&coordinator.store.folder)?, coordinator, unconfined });
-    let guarded = api::routes().merge(pages::routes()).route_layer(from_fn_with_state(service.clone(), token::require));
+    let token = token::read_or_create(&coordinator.store.folder, TOKEN_FILE)?;
+    let service = Arc::new(Service { token, coordinator: coordinator.clone() });
+    let guarded = api::routes()
+        .merge(submissions::routes())
+        .merge(pages::routes())
+        .route_layer(from_fn_with_state(service.clone(), token::require));
     let open = pages::shell().route("/health", get(api::health));
     let router: Router = guarded.merge(open).layer(from_fn(add_protective_headers)).with_state(service);
     // Requests under way are dropped: whatever was acknowledged is on disk.
     tokio::select! {
         Err(error) = connections::accept(listener, router) => Err(error),
+        Err(error) = keep_saving(coordinator) => Err(error),
         () = stop.requested() => Ok(()),
+    }
+}
+
+async fn keep_saving(coordinator: Arc<Coordinator>) -> Result<Infallible> {
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        let coordinator = coordinator.clone();
+        tokio::task::spawn_blocking(move || coordinator.save_if_due()).await??;
     }
 }
 

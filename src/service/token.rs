@@ -4,9 +4,10 @@
 //! attach them to requests that other pages make; no other page can set this header.
 
 use std::io::Write;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use axum::extract::{Request, State};
 use axum::http::{StatusCode, header};
 use axum::middleware::Next;
@@ -18,7 +19,9 @@ use super::{Answer, Refusal, Shared};
 
 /// In the state folder.
 pub const TOKEN_FILE: &str = "token";
-const LEAST_LENGTH: usize = 16;
+/// In a user's own state folder: the secret by which they list their submissions.
+pub(super) const SENDER_FILE: &str = "sender";
+pub(super) const LEAST_LENGTH: usize = 16;
 
 pub(super) fn random_name() -> Result<String> {
     let mut bytes = [0; 24];
@@ -26,9 +29,13 @@ pub(super) fn random_name() -> Result<String> {
     Ok(BASE64_URL_SAFE_NO_PAD.encode(bytes))
 }
 
-pub(super) fn read(state: &Path) -> Result<String> {
-    let path = state.join(TOKEN_FILE);
-    let token = crate::nvcc::read_text(&path)?.trim().to_owned();
+/// Without the invisible characters that copying from a chat or a page adds.
+pub(super) fn cleaned(token: &str) -> &str {
+    token.trim_matches(|c: char| !c.is_ascii_graphic() && !c.is_alphanumeric())
+}
+
+pub(super) fn read(path: &Path) -> Result<String> {
+    let token = cleaned(&crate::nvcc::read_text(path)?).to_owned();
     ensure!(
         token.len() >= LEAST_LENGTH,
         "the token in {} has fewer than {LEAST_LENGTH} characters; delete the file to get a new one",
@@ -37,14 +44,19 @@ pub(super) fn read(state: &Path) -> Result<String> {
     Ok(token)
 }
 
-pub(super) fn read_or_create(state: &Path) -> Result<String> {
-    if !state.join(TOKEN_FILE).exists() {
+pub(super) fn read_or_create(state: &Path, name: &str) -> Result<String> {
+    let path = state.join(name);
+    if !path.exists() {
+        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(state)?;
         let mut file = tempfile::NamedTempFile::new_in(state)?;
         writeln!(file, "{}", random_name()?)?;
         file.as_file().sync_all()?;
-        file.persist(state.join(TOKEN_FILE)).context("cannot write the token")?;
+        // Another process may have been quicker.
+        if let Err(error) = file.persist_noclobber(&path) {
+            ensure!(path.exists(), "cannot write {}: {error}", path.display());
+        }
     }
-    read(state)
+    read(&path)
 }
 
 pub(super) async fn require(State(service): Shared, request: Request, next: Next) -> Answer<Response> {

@@ -14,8 +14,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 /// `dashboard` is the address that links start with. A webhook that is down loses only its own messages.
 pub async fn announce_to(url: String, dashboard: String, mut announcements: Receiver<Announcement>) {
-    let agent: ureq::Agent =
-        ureq::Agent::config_builder().timeout_global(Some(PATIENCE)).max_redirects(0).build().into();
+    let agent = super::http::agent(&url, PATIENCE);
     loop {
         let announcement = match announcements.recv().await {
             Ok(announcement) => announcement,
@@ -25,7 +24,11 @@ pub async fn announce_to(url: String, dashboard: String, mut announcements: Rece
         let (body, finding) = (message(&announcement, &dashboard), &announcement.finding);
         for attempt in 1..=ATTEMPTS {
             let (request, body) = (agent.post(&url), body.clone());
-            match tokio::task::spawn_blocking(move || request.send_json(body)).await {
+            match tokio::task::spawn_blocking(move || {
+                request.config().http_status_as_error(true).build().send_json(body)
+            })
+            .await
+            {
                 Ok(Err(error)) if attempt == ATTEMPTS => {
                     tracing::warn!("the webhook did not take finding {}: {error}", finding.id)
                 }

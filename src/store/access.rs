@@ -13,8 +13,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
+use tempfile::TempDir;
 
-use super::{Query, ReportWriter, Store, Urgency};
+use super::{Query, ReportWriter, Store, Urgency, read_only};
 
 /// For another command, or for a campaign that is starting or ending.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -30,6 +31,8 @@ pub struct Access {
     /// `None` while a campaign or service has it.
     store: Option<Store>,
     write_report: ReportWriter,
+    /// Holds the store of a state that is read-only.
+    copy: Option<TempDir>,
 }
 
 /// `None` if another process has the store and listens for queries.
@@ -58,7 +61,13 @@ enum Reply {
 impl Access {
     /// Whoever has the store keeps its reports current, with `write_report`.
     pub fn new(folder: &Path, write_report: ReportWriter) -> Result<Self> {
-        Ok(Self { folder: folder.to_owned(), store: open_unless_served(folder)?, write_report })
+        let is_unserved = || with_socket_path(folder, UnixStream::connect).is_err();
+        let (store, copy) = match read_only::is_read_only(folder) {
+            true if is_unserved() => read_only::open_copy(folder).map(|(store, copy)| (Some(store), Some(copy)))?,
+            true => (None, None),
+            false => (open_unless_served(folder)?, None),
+        };
+        Ok(Self { folder: folder.to_owned(), store, write_report, copy })
     }
 
     pub fn ask<T: DeserializeOwned>(&mut self, query: Query) -> Result<T> {
@@ -75,6 +84,10 @@ impl Access {
         let store = self.store.as_ref().with_context(|| {
             format!("the ciccada that holds {} gives no answer; it may be of another version", self.folder.display())
         })?;
+        if self.copy.is_some() {
+            ensure!(query.only_reads(), "{} is read-only", self.folder.display());
+            return Ok(serde_json::from_str(store.answer(query)?.get())?);
+        }
         let answer = store.answer(query);
         store.update_reports(Urgency::Counts, self.write_report);
         Ok(serde_json::from_str(answer?.get())?)

@@ -11,6 +11,7 @@ mod known;
 mod opening;
 mod query;
 mod queue;
+mod read_only;
 mod rebuild;
 mod recognition;
 mod records;
@@ -36,13 +37,13 @@ pub use access::{Access, Listener};
 pub use builds::{BuildRecord, Presence, Recheck};
 pub use import::Imported;
 pub use known::Known;
-pub use query::{Entry, Filter, Query};
+pub use query::{ChangedMeanwhile, Entry, Filter, Query};
 pub use queue::Queued;
 pub use recognition::Recognition;
 pub use records::*;
 pub use reports::{ReportWriter, Urgency};
 pub use since::Since;
-pub use submissions::{SubmissionOutcome, Upload};
+pub use submissions::{NO_SUCH_SUBMISSION, SubmissionOutcome, Summary, Upload};
 pub use table::{Table, Transaction};
 
 /// The folder of reports within the state folder.

@@ -7,7 +7,7 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use super::{FINDINGS, Finding, ONLY, Origin, RULES, SIGNATURES, State, Store};
 use crate::toolkit::BuildId;
-use crate::triage::{Analysis, Replayed};
+use crate::triage::{Analysis, Replayed, Validity};
 use crate::verdict::{Kind, Stage};
 
 /// A slip of the keyboard must not hide a finding behind whichever id starts with it.
@@ -21,6 +21,9 @@ pub struct Filter {
     pub state: Option<State>,
     /// The version that they were found with, or a build that they were seen in.
     pub toolkit: Option<BuildId>,
+    pub input: Option<Validity>,
+    /// Words that must all be in the id, the title or the reference. A duplicate is found by its id.
+    pub search: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -28,6 +31,19 @@ pub struct Entry {
     pub finding: Finding,
     pub analysis: Analysis,
 }
+
+/// With the state and the reference that a finding has now.
+#[derive(Debug)]
+pub struct ChangedMeanwhile(State, Option<String>);
+
+impl std::fmt::Display for ChangedMeanwhile {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let reference = self.1.as_ref().map(|reference| format!(" ({reference})")).unwrap_or_default();
+        write!(out, "nothing was saved, because the finding has meanwhile been marked as {}{reference}", self.0)
+    }
+}
+
+impl std::error::Error for ChangedMeanwhile {}
 
 /// An id may be shortened to any start that only one finding has.
 #[derive(Serialize, Deserialize)]
@@ -50,6 +66,12 @@ pub enum Query {
     Requeue(Vec<String>),
     /// By `RuleStatistics`.
     Rules,
+}
+
+impl Query {
+    pub(super) fn only_reads(&self) -> bool {
+        matches!(self, Self::Findings(_) | Self::Entry(_) | Self::Related(_) | Self::Recognize(_) | Self::Rules)
+    }
 }
 
 impl Store {
@@ -79,11 +101,21 @@ impl Store {
             None => name.version == finding.toolkit,
             Some(_) => finding.builds.iter().any(|record| record.presence.fails() && name.covers(record.build)),
         };
+        let search = filter.search.as_deref().unwrap_or_default().trim().to_lowercase();
+        let has_words = |finding: &Finding| {
+            let text = [&finding.id, &finding.title, finding.reference.as_deref().unwrap_or_default()]
+                .join(" ")
+                .to_lowercase();
+            search.split_whitespace().all(|word| text.contains(word))
+        };
+        let is_named = |finding: &Finding| search.len() >= SHORTEST_ORIGINAL && finding.id.starts_with(&search);
         findings.retain(|finding| {
             filter.stage.is_none_or(|stage| stage == finding.stage)
                 && filter.kind.is_none_or(|kind| kind == finding.kind)
                 && filter.toolkit.is_none_or(|name| has_toolkit(finding, name))
-                && filter.state.map_or(!is_hidden(finding), |state| state == finding.state)
+                && filter.state.map_or(!is_hidden(finding) || is_named(finding), |state| state == finding.state)
+                && filter.input.is_none_or(|input| input == finding.input)
+                && (search.is_empty() || has_words(finding))
         });
         findings.sort_by_key(|finding| (finding.input, finding.first_seen));
         Ok(findings)
@@ -122,6 +154,17 @@ impl Store {
     }
 
     pub fn mark(&self, id: &str, state: State, reference: Option<String>) -> Result<Finding> {
+        self.mark_if_unchanged(id, state, reference, None)
+    }
+
+    /// Fails with [`ChangedMeanwhile`] unless `seen` is the finding's `state_changed`, or is none.
+    pub fn mark_if_unchanged(
+        &self,
+        id: &str,
+        state: State,
+        reference: Option<String>,
+        seen: Option<u64>,
+    ) -> Result<Finding> {
         let (id, mut reference) = (self.full_id(id)?, reference.filter(|text| !text.trim().is_empty()));
         if state == State::Duplicate {
             let original = reference.filter(|start| start.trim().len() >= SHORTEST_ORIGINAL).with_context(|| {
@@ -129,7 +172,14 @@ impl Store {
             })?;
             reference = Some(self.full_id(&original)?);
         }
-        self.change(|changes| changes.mark(&id, state, reference))
+        self.change(|changes| {
+            let current = changes.finding(&id)?;
+            ensure!(
+                seen.is_none_or(|seen| seen == current.state_changed),
+                ChangedMeanwhile(current.state, current.reference)
+            );
+            changes.mark(&id, state, reference)
+        })
     }
 
     pub fn requeue(&self, ids: &[String]) -> Result<Vec<Finding>> {

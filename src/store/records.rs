@@ -240,6 +240,9 @@ pub struct RuleRecord {
 pub struct Sample {
     pub time: u64,
     pub compiles: u64,
+    /// Those of reductions.
+    #[serde(default)]
+    pub tests: u64,
     pub cpu_seconds: f64,
     pub findings: usize,
 }

@@ -16,7 +16,7 @@ use crate::process::DiskFull;
 
 /// Its key in the database. In format 1 the value is empty.
 pub(super) const KEY: &str = "seal";
-const WITNESS_FILE: &str = "last-commit";
+pub(super) const WITNESS_FILE: &str = "last-commit";
 /// The file is rewritten in place, which needs no room on the disk, so it always has this length.
 const WITNESS_BYTES: usize = 160;
 

@@ -141,7 +141,7 @@ fn conda_packages(name: BuildId) -> String {
     let version = name.version;
     let pin = name.nvcc_number().map(|number| format!("={version}.{number}")).unwrap_or_default();
     let nvvm = if version.minor < 2 { String::new() } else { format!(" cuda-nvvm-impl{pin}") };
-    let tools = format!("cuda-nvcc-tools{pin} cuda-nvcc-dev_linux-64{pin} cuda-cudart-dev cuda-cccl");
+    let tools = format!("cuda-nvcc-tools{pin} cuda-nvcc-dev_linux-64{pin} cuda-cudart-dev cuda-cccl cuda-nvrtc");
     format!("--override-channels -c conda-forge cuda-version={version} {tools}{nvvm}")
 }
 

@@ -14,7 +14,7 @@ use regex::Regex;
 
 pub use build::{BuildId, published};
 pub use install::{PINNED, install, install_line};
-pub use locate::{find, find_installed, installed};
+pub use locate::{find, find_installed, first_found, installed};
 pub use names::{Arch, Version};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,6 +25,7 @@ pub struct Toolkit {
     pub build: BuildId,
     /// Those that nvcc lists, in order.
     pub architectures: Vec<Arch>,
+    root: PathBuf,
 }
 
 impl Toolkit {
@@ -37,9 +38,10 @@ impl Toolkit {
         let architectures =
             ask(&nvcc, "--list-gpu-code")?.lines().filter_map(|line| line.parse().ok()).sorted().collect();
         let version = release[1].parse()?;
-        let fingerprint = build::fingerprint(&banner, &root_behind(&nvcc));
+        let root = root_behind(&nvcc);
+        let fingerprint = build::fingerprint(&banner, &root);
         let build = BuildId { version, number: Some(release[2].parse()?), fingerprint: Some(fingerprint) };
-        Ok(Self { nvcc, version, build, architectures })
+        Ok(Self { nvcc, version, build, architectures, root })
     }
 
     /// Also the variants such as `sm_90a`, which only the help text lists.
@@ -59,9 +61,9 @@ impl Toolkit {
         self.architectures.iter().any(|listed| listed.number == arch.number)
     }
 
-    /// The folder that holds `bin/nvcc`.
+    /// The folder that holds the real `bin/nvcc`.
     pub fn root(&self) -> PathBuf {
-        root_of(&self.nvcc)
+        self.root.clone()
     }
 }
 

@@ -26,6 +26,13 @@ pub enum InputOrigin {
     Campaign(Validity),
 }
 
+impl InputOrigin {
+    /// An upload has one try, so the end of its time is no error. A campaign tries again in its next run.
+    pub(super) fn unless_late<T>(self, stop: &Stop, result: Result<T>) -> Result<Option<T>> {
+        if self == Self::Upload { stop.unless_late(result) } else { result.map(Some) }
+    }
+}
+
 pub struct Minimized {
     pub analysis: Analysis,
     pub prepared: Prepared,
@@ -44,12 +51,16 @@ impl Lab<'_> {
         budget: &Stop,
         observer: &dyn Observer,
     ) -> Result<Minimized> {
-        let prepared = self.prepare(input, confirmed, origin)?;
+        // A deadline, which a submission has, must still leave a result.
+        let untimed = self.runner.with_stop(self.runner.stop.without_deadline());
+        let prepared = Lab { runner: &untimed, ..self }.prepare(input, confirmed, origin)?;
         let mut shrunk =
             resuming(observer, prepared.fingerprint, |earlier| self.shrink(&prepared, earlier, budget, observer))?;
         if shrunk.analysis.is_minimized {
             let runner = self.runner.with_limits(prepared.confirmed.limits);
-            Lab { runner: &runner, ..self }.investigate(&mut shrunk.analysis, shrunk.limits)?;
+            runner
+                .stop
+                .unless_late(Lab { runner: &runner, ..self }.investigate(&mut shrunk.analysis, shrunk.limits))?;
         }
         Ok(Minimized { analysis: shrunk.analysis, prepared, origin, others: shrunk.others })
     }

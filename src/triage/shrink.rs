@@ -46,9 +46,14 @@ impl Lab<'_> {
         observer: &dyn Observer,
     ) -> Result<Shrunk> {
         let runner = self.runner.with_limits(prepared.confirmed.limits);
+        let started = Instant::now();
         for start in &prepared.starts {
             let task = Task { prepared, start, earlier, budget, recorder: Recorder::new(observer) };
-            let Some(mut shrunk) = Lab { runner: &runner, ..self }.climb_ladder(&task)? else {
+            let climbed = Lab { runner: &runner, ..self }.climb_ladder(&task);
+            let Some(climbed) = prepared.origin.unless_late(&runner.stop, climbed)? else {
+                return self.unreduced(prepared, started);
+            };
+            let Some(mut shrunk) = climbed else {
                 tracing::debug!("the text of {} tokens does not show the failure", start.tokens.len());
                 continue;
             };
@@ -59,6 +64,15 @@ impl Lab<'_> {
             return Ok(shrunk);
         }
         bail!(NotInteresting)
+    }
+
+    /// The input in one piece, for when there is no time left to confirm a smaller case.
+    fn unreduced(self, prepared: &Prepared, started: Instant) -> Result<Shrunk> {
+        let runner = self.runner.with_stop(self.runner.stop.without_deadline());
+        let case = prepared.starts[0].case();
+        let analysis = Lab { runner: &runner, ..self }.describe(case, &prepared.confirmed, Validity::Unknown)?;
+        let analysis = Analysis { seconds: started.elapsed().as_secs_f64(), ..analysis };
+        Ok(Shrunk { analysis, others: Vec::new(), limits: prepared.confirmed.limits })
     }
 
     /// Tries each way to test a candidate, until one gives a result that the real nvcc confirms.

@@ -1,104 +1,162 @@
 // @ts-check
-"use strict";
+// What the dashboard does when the user acts.
 
-const REFRESH_MILLISECONDS = 2000;
-let refresh = 0;
+import { complain, element, notify, report, show } from "./pages.js";
+import { Refusal, call } from "./service.js";
+import { addDropped, addFiles, clearDraft, clearFiles, openForm, rememberFields, send } from "./upload.js";
 
-/**
- * @param {string} selector
- * @returns {HTMLElement}
- */
-function element(selector) {
-  return /** @type {HTMLElement} */ (document.querySelector(selector));
-}
-
-/** @param {unknown} problem Shown as text; nothing hides it. */
-function report(problem) {
-  element("#problem").textContent = problem instanceof Error ? problem.message : "";
-  element("#problem").hidden = !problem;
-}
-
-/**
- * @param {string} path
- * @param {string} [method]
- * @param {object} [body]
- * @returns {Promise<Response>}
- */
-async function call(path, method = "GET", body = undefined) {
-  const headers = { Authorization: `Bearer ${localStorage.getItem("token")}`, "Content-Type": "application/json" };
-  const response = await fetch(path, { method, headers, body: JSON.stringify(body) });
-  element("#login").hidden = response.status !== 401;
-  if (!response.ok) {
-    throw new Error(await response.text());
-  }
-  return response;
-}
+/** Counts the searches for originals, since only the last may show. */
+let searches = 0;
 
 /** @returns {Promise<void>} */
-async function show() {
-  clearTimeout(refresh);
-  const hash = location.hash;
-  // Only pages are put into the document; they are escaped by the server.
-  const page = new URL(`page/${hash.slice(1) || "overview"}`, location.href);
-  if (!localStorage.getItem("token") || !page.href.startsWith(new URL("page/", location.href).href)) {
-    element("#login").hidden = false;
-    return;
-  }
-  try {
-    const html = await (await call(page.href)).text();
-    if (hash === location.hash) {
-      element("main").innerHTML = html;
-      report(null);
-    }
-  } finally {
-    if (document.querySelector("[data-live]")) {
-      scheduleRefresh();
+async function offerOriginals() {
+  const form = /** @type {HTMLFormElement} */ (element("#mark"));
+  const [fields, search] = [new FormData(form), ++searches];
+  const isDuplicate = fields.get("state") === "duplicate";
+  element(".if-duplicate").hidden = !isDuplicate;
+  element(".unless-duplicate").hidden = isDuplicate;
+  if (isDuplicate) {
+    const query = new URLSearchParams({ search: String(fields.get("search")) });
+    const html = await (await call(`page/findings/${form.dataset.id}/originals?${query}`)).text();
+    if (search === searches && form.isConnected) {
+      element("#originals").innerHTML = html;
     }
   }
 }
 
-/** Two loads may overlap, and only one timer may be left. */
-function scheduleRefresh() {
-  clearTimeout(refresh);
-  refresh = setTimeout(() => show().catch(report), REFRESH_MILLISECONDS);
+/**
+ * @param {HTMLFormElement} form
+ * @param {FormData} fields
+ * @returns {Promise<void>}
+ */
+async function mark(form, fields) {
+  const [path, state] = [`api/findings/${form.dataset.id}`, fields.get("state")];
+  const reference = fields.get(state === "duplicate" ? "original" : "reference");
+  if (reference === null) {
+    throw new Error("Pick the finding that this one is a duplicate of.");
+  }
+  try {
+    await call(`${path}/state`, "PUT", JSON.stringify({ state, reference, state_changed: Number(form.dataset.seen) }));
+  } catch (error) {
+    if (error instanceof Refusal && error.status === 409) {
+      form.setAttribute("data-seen", JSON.parse(await (await call(path)).text()).state_changed);
+      error.message += ". Save again to replace that.";
+    }
+    throw error;
+  }
+  await show();
+  form.reset();
+  await offerOriginals();
+  notify("Saved.");
+}
+
+/** @param {string} text Browsers offer `navigator.clipboard` only over TLS, and this way everywhere. */
+function copy(text) {
+  const area = document.body.appendChild(Object.assign(document.createElement("textarea"), { value: text }));
+  area.select();
+  const isCopied = document.execCommand("copy");
+  area.remove();
+  isCopied ? notify("The report is in the clipboard, as Markdown.") : complain("The browser does not allow copying.");
 }
 
 /** @type {Record<string, (form: HTMLFormElement, fields: FormData) => Promise<void>>} */
 const actions = {
   async login(form, fields) {
-    localStorage.setItem("token", String(fields.get("token")).trim());
+    localStorage.setItem("token", String(fields.get("token")));
     form.reset();
     await show();
   },
-  async filter(_form, fields) {
+  async logout() {
+    if (confirm("Sign out? This browser then forgets which submissions are yours. Their addresses keep working.")) {
+      ["token", "sender"].forEach((secret) => localStorage.removeItem(secret));
+      clearDraft();
+      location.hash = "";
+      await show();
+    }
+  },
+  async filter(form, fields) {
     const query = new URLSearchParams();
     fields.forEach((value, name) => value && query.set(name, String(value)));
-    location.hash = `findings?${query}`;
+    location.hash = `${form.dataset.page}?${query}`;
   },
-  async mark(form, fields) {
-    await call(String(form.dataset.path), "PUT", { state: fields.get("state"), reference: fields.get("reference") });
-    await show();
+  async copy(_form, fields) {
+    copy(String(fields.get("text")));
   },
   async download(form) {
     const link = document.createElement("a");
-    link.href = URL.createObjectURL(await (await call(String(form.dataset.path))).blob());
+    link.href = URL.createObjectURL(await call(String(form.dataset.path)));
     link.download = String(form.dataset.file);
     link.click();
   },
-  async upload(_form, fields) {
-    const chosen = /** @type {File[]} */ (fields.getAll("files"));
-    const files = await Promise.all(chosen.map(async (file) => ({ name: file.name, text: await file.text() })));
-    const options = String(fields.get("options")).split(/\s+/).filter((word) => word && word !== "nvcc");
-    const sources = files.map((file) => file.name).filter((name) => /\.(cu|ptx)$/.test(name) && !options.includes(name));
-    const upload = { files, args: options.concat(sources), toolkit: fields.get("toolkit") };
-    location.hash = `submissions/${(await (await call("api/submissions", "POST", upload)).json()).id}`;
+  async delete(form) {
+    if (confirm("Delete this submission and its result? A finding that it has become stays.")) {
+      await call(`api/submissions/${form.dataset.id}`, "DELETE");
+      notify("The submission is deleted.");
+      location.hash = "submissions";
+      await show();
+    }
   },
+  mark,
+  upload: send,
 };
+
+/** The forms whose action is under way, so that a double click acts once. */
+const busy = new WeakSet();
 
 document.addEventListener("submit", (event) => {
   event.preventDefault();
   const form = /** @type {HTMLFormElement} */ (event.target);
-  actions[form.id](form, new FormData(form)).catch(report);
+  if (!busy.has(form)) {
+    busy.add(form);
+    form.setAttribute("aria-busy", "true");
+    complain("");
+    actions[form.dataset.action ?? form.id](form, new FormData(form)).catch(report).finally(() => {
+      busy.delete(form);
+      form.removeAttribute("aria-busy");
+    });
+  }
 });
-addEventListener("hashchange", () => show().catch(report));
-show().catch(report);
+
+document.addEventListener("input", (event) => {
+  const field = /** @type {HTMLInputElement} */ (event.target);
+  if (field.matches("#filter select")) {
+    field.form?.requestSubmit();
+  } else if (field.matches("#mark [name=state], #mark [name=search]")) {
+    offerOriginals().catch(report);
+  } else if (field.matches("#upload [type=file]")) {
+    addFiles(Array.from(field.files ?? [], (file) => [file.webkitRelativePath || file.name, file])).catch(report);
+    field.value = "";
+  } else if (field.matches("#upload *")) {
+    rememberFields();
+  }
+});
+
+document.addEventListener("click", (event) => event.target === element("#clear") && clearFiles());
+
+for (const type of ["dragover", "dragleave", "drop"]) {
+  document.addEventListener(type, (event) => {
+    const dragged = /** @type {DragEvent} */ (event).dataTransfer;
+    if (element("#drop") && dragged?.types.includes("Files")) {
+      event.preventDefault();
+      element("#drop").classList.toggle("over", type === "dragover");
+      if (type === "drop") {
+        addDropped(dragged).catch(report);
+      }
+    }
+  });
+}
+
+addEventListener("pageopened", () => {
+  if (element("#upload")) {
+    openForm();
+  } else if (element("#mark")) {
+    offerOriginals().catch(report);
+  }
+});
+addEventListener("hashchange", () => {
+  complain("");
+  void show();
+});
+// Signing in or out in another tab holds for this one too.
+addEventListener("storage", (event) => event.key === "token" && void show());
+void show();

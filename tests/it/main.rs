@@ -22,5 +22,6 @@ mod sandbox;
 mod service;
 mod store;
 mod structure;
+mod submissions;
 mod support;
 mod wrong_code;

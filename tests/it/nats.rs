@@ -1,4 +1,3 @@
-use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -16,16 +15,16 @@ use crate::support::*;
 
 #[test]
 fn a_remote_worker_fuzzes_minimizes_and_takes_large_submissions() {
-    let folder = Folder::with(&[QUICK_GRAMMAR]);
+    let folder = Folder::with(&[CRASHING_PTX]);
     let nats = Nats::start(&folder, "--user team --pass secret@=");
     let url = nats.url.replace("://", "://team:secret%40=@");
-    let service = Service::start(&folder, QUICK_FUZZING, &format!("--jobs 0 --nats {url}"));
+    let service = Service::start(&folder, PTX_FUZZING, &format!("--jobs 0 --nats {url}"));
     folder.run(&format!("worker --nats {}", nats.url)).exits(2).says("cannot connect");
     folder.run(&format!("worker --nats {url}")).exits(2).says("refused: the coordinator is version");
     let worker = start_worker(&folder, &format!("--grammar quick --nats {url}"));
-    let above_the_message_limit = format!("{CRASHER}/* {} */", "x".repeat(3 << 20));
+    let above_the_message_limit = format!("/* {} */", "x".repeat(3 << 20));
     eventually("a minimized finding", || service.get("/api/findings?stage=ptxas")[0]["tokens"].as_u64());
-    assert_eq!(service.outcome(&service.submit(&above_the_message_limit))["state"], "done");
+    service.assert_takes(&above_the_message_limit);
     assert_eq!(service.get("/api/status")["workers"][0]["slots"], 1);
     assert_eq!(worker.end_with(Signal::SIGTERM), Some(0));
     assert!(!folder.read("service.log").contains("secret"));
@@ -41,7 +40,7 @@ fn work_goes_on_when_nats_comes_back_with_an_empty_store() {
     nats.running.end_with(Signal::SIGKILL);
     std::fs::remove_dir_all(folder.path().join("jetstream")).unwrap();
     let _nats = Nats::start(&folder, "");
-    assert_eq!(service.outcome(&service.submit("int a;"))["reason"], "it compiles");
+    service.assert_takes("");
 }
 
 #[test]
@@ -117,20 +116,12 @@ fn a_lent_gpu_gives_its_values_faults_and_errors() {
 #[test]
 fn tls_needs_the_right_authority() {
     let folder = Folder::with(&[]);
-    let openssl =
-        |line: &str| Ran::of(Command::new("openssl").current_dir(folder.path()).args(line.split(' '))).exits(0);
-    let new_key = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes";
-    for name in ["ca", "stranger"] {
-        openssl(&format!("{new_key} -subj /CN={name} -keyout {name}.key -out {name}.pem"));
-    }
-    openssl(&format!(
-        "{new_key} -subj /CN=nats -CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE -keyout nats.key -out nats.pem"
-    ));
-    let nats = Nats::start(&folder, "--tls --tlscert nats.pem --tlskey nats.key");
+    write_certificates(&folder);
+    let nats = Nats::start(&folder, "--tls --tlscert server.pem --tlskey server.key");
     let service = Service::start(&folder, NO_FUZZING, &format!("--jobs 0 --nats {} --nats-ca ca.pem", nats.url));
     folder.run(&format!("worker --nats {} --nats-ca stranger.pem", nats.url)).exits(2).says("cannot connect");
     let _worker = start_worker(&folder, &format!("--nats {} --nats-ca ca.pem", nats.url));
-    assert_eq!(service.outcome(&service.submit("int a;"))["reason"], "it compiles");
+    service.assert_takes("");
 }
 
 #[test]

@@ -2,18 +2,18 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
 use ciccada::nvcc::Arguments;
 use ciccada::process::{Confinement, Process, Runner, Workspace};
-use ciccada::toolkit::Toolkit;
 use serde_json::json;
 
 use crate::support::*;
 
-fn confined(toolkits: &[Toolkit]) -> Runner {
-    Runner { confinement: Some(Confinement::new(toolkits).unwrap().into()), ..Runner::default() }
+fn confined(readable: &[PathBuf]) -> Runner {
+    Runner { confinement: Some(Confinement::new(readable.to_vec()).unwrap().into()), ..Runner::default() }
 }
 
 #[test]
@@ -99,9 +99,8 @@ fn no_other_interface_of_the_kernel_gives_a_confined_process_a_socket() {
         }"#;
     let (folder, workspace) = (Folder::with(&[("bin/probe.c", source)]), Workspace::new().unwrap());
     Ran::of(Command::new("gcc").current_dir(folder.path()).args(["bin/probe.c", "-o", "bin/probe"])).exits(0);
-    // As a toolkit's program, so that a confined process may execute it.
     let probe = folder.path().join("bin/probe");
-    let runner = confined(&[Toolkit { nvcc: probe.clone(), ..toolkit("13.5") }]);
+    let runner = confined(std::slice::from_ref(&probe));
     let status = |runner: &Runner, call: &str| {
         runner.run(&Process::new([probe.to_str().unwrap(), call], workspace.path())).unwrap().status
     };
@@ -128,4 +127,42 @@ fn a_connection_that_never_finishes_its_headers_is_closed() {
         connection.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
         connection.read_to_end(&mut Vec::new()).unwrap();
     }
+}
+
+/// Debian's nvcc is a script in front of one whose profile is a link into /etc, and sites keep compilers anywhere.
+#[test]
+fn the_sandbox_admits_a_toolkit_and_a_host_compiler_wherever_they_are_and_says_when_it_cannot() {
+    let (folder, root) = (Folder::with(&[]), toolkit("13.5").root());
+    // nvcc does not quote its own folder.
+    let site = tempfile::tempdir().unwrap();
+    let at = |name: &str| site.path().join(name).display().to_string();
+    let script = format!(
+        r#"mkdir -p bin etc lib/cuda/bin gcc/bin gcc/libexec
+        printf '#!/bin/sh\nexec %s/lib/cuda/bin/nvcc "$@"\n' "$PWD" >bin/nvcc
+        cp '{root}/bin/nvcc' lib/cuda/bin
+        sed 's,$(_HERE_),{root}/bin,' '{root}/bin/nvcc.profile' >etc/nvcc.profile
+        ln -s "$PWD/etc/nvcc.profile" lib/cuda/bin
+        cp "$(which as)" gcc/libexec
+        printf '#!/bin/sh\nexec g++ -B%s/gcc/libexec "$@"\n' "$PWD" >gcc/bin/g++
+        printf '#!/bin/sh\ncat %s/etc/licence && exec g++ "$@"\n' "$PWD" >gcc/bin/licensed-g++
+        echo '#error the_secret' >etc/secret.h
+        touch etc/licence
+        chmod +x bin/* gcc/bin/*"#,
+        root = root.display()
+    );
+    Ran::of(Command::new("sh").current_dir(site.path()).args(["-ec", &script])).exits(0);
+    let start = |host: &str| {
+        Service::start_through(&folder, &format!("{NO_FUZZING}toolkits = ['{}']", at("bin/nvcc")), "", |mut serve| {
+            serve.env("NVCC_CCBIN", at(host));
+            serve
+        })
+    };
+    let service = start("gcc/bin/g++");
+    let reason = |text: &str| service.outcome(&service.submit(text))["reason"].as_str().unwrap().to_owned();
+    // Only the assembler sees this, as the last stage of all.
+    assert!(reason(r#"asm(".error \"assembled\"");"#).contains("Error: assembled"));
+    assert!(reason(&format!("#include \"{}\"", at("etc/secret.h"))).contains("Permission denied"));
+    drop(service);
+    let (status, refusal) = start("gcc/bin/licensed-g++").post("", &["a.cu"]);
+    assert!(status == 503 && refusal.contains("licence: Permission denied"), "{refusal}");
 }

@@ -11,8 +11,6 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const ENDLESS: &str = include_str!("../cases/classify/hang-overaligned-by-value/case.cu");
-
 #[test]
 fn only_the_token_opens_the_service_and_only_the_owner_its_state() {
     let folder = Folder::with(&[]);
@@ -26,6 +24,8 @@ fn only_the_token_opens_the_service_and_only_the_owner_its_state() {
         "/page/findings",
         "/page/rules",
         "/page/submit",
+        "/page/submissions",
+        "/api/submissions",
     ] {
         assert_eq!(
             ["", "wrong", &service.token].map(|token| service.request(path, token, None).0),
@@ -40,25 +40,6 @@ fn only_the_token_opens_the_service_and_only_the_owner_its_state() {
     assert_eq!([mode("state"), mode("state/token")], [0o700, 0o600]);
     assert!(!folder.read("service.log").contains(&service.token));
     assert_eq!(service.running.end_with(Signal::SIGTERM), Some(0));
-}
-
-#[test]
-fn submit_sends_the_users_headers_and_brings_back_a_report() {
-    let main = "#include \"local.h\"\n#include <table.h>\n__device__ int *origin = table - BACK;";
-    let folder = Folder::with(&[
-        ("src/a b.cu", main),
-        ("src/local.h", ""),
-        ("include/table.h", "__device__ int table[8];"),
-        ("include/unused.h", ""),
-    ]);
-    let service = Service::start(&folder, NO_FUZZING, "");
-    service
-        .client("submit --out report -- nvcc -c -Iinclude '-DBACK=(3 - 2)' -o a.o 'src/a b.cu'")
-        .exits(0)
-        .says("sent 4 files");
-    repro_script(&folder.path().join("report"), "13.5").exits(0);
-    service.client(&format!("findings --server {}", service.url)).exits(0).says("Parsing error");
-    service.client("submit -- nvcc -c -Xcompiler -fplugin=x.so 'src/a b.cu'").exits(2).says("not known to be safe");
 }
 
 #[test]
@@ -88,7 +69,7 @@ fn a_confined_process_has_no_network_and_writes_only_to_its_folder() {
     use ciccada::process::{Confinement, Process, Runner, Workspace};
     let (listener, folder, workspace) =
         (std::net::TcpListener::bind("127.0.0.1:0").unwrap(), Folder::with(&[]), Workspace::new().unwrap());
-    let confined = Runner { confinement: Some(Confinement::new(&[]).unwrap().into()), ..Runner::default() };
+    let confined = Runner { confinement: Some(Confinement::new([]).unwrap().into()), ..Runner::default() };
     let works = |runner: &Runner, script: &str| {
         runner.run(&Process::new(["bash", "-c", script], workspace.path())).unwrap().status == 0
     };
@@ -127,6 +108,7 @@ fn without_landlock_submissions_are_refused_with_the_reason() {
     let (status, reason) = service.post(CRASHER, &["-c", "a.cu"]);
     assert!(status == 503 && reason.contains("this kernel offers no Landlock"), "{status} {reason}");
     assert_eq!(service.get("/api/status")["submissions_waiting"], 0);
+    assert_eq!(service.request("/health", "", None), (503, "refusing submissions\n".into()));
 }
 
 #[test]
@@ -159,7 +141,7 @@ fn a_job_under_which_the_service_keeps_dying_gives_way_and_is_then_set_aside() {
         start()
     };
     let service = after_deaths(3);
-    assert_eq!(service.outcome(&service.submit("int a;"))["reason"], "it compiles");
+    service.assert_takes("");
     assert_eq!(service.get(&format!("/api/submissions/{id}"))["state"], "waiting");
     drop(service);
     assert_eq!(after_deaths(8).outcome(&id)["reason"], "8 workers took it and none came back");
@@ -182,11 +164,13 @@ fn the_queue_and_the_upload_have_limits() {
 #[test]
 fn a_new_finding_goes_to_the_webhook_and_a_known_one_is_ignored() {
     let (hook, folder) = (std::net::TcpListener::bind("127.0.0.1:0").unwrap(), Folder::with(&[]));
-    let service = Service::start(
-        &folder,
-        &format!("{NO_FUZZING}webhook = 'http://{}/'\nignore = ['asm operand']", hook.local_addr().unwrap()),
-        "",
-    );
+    write_certificates(&folder);
+    let proxy = TlsProxy::start(&folder, &hook.local_addr().unwrap().to_string());
+    let settings = format!("{NO_FUZZING}webhook = '{}/'\nignore = ['asm operand']", proxy.url);
+    let service = Service::start_through(&folder, &settings, "", |mut serve| {
+        serve.env("SSL_CERT_FILE", "ca.pem");
+        serve
+    });
     service.outcome(&service.submit("__global__ void k(int *p) { asm(\"mov.u32 %0, %3;\" : \"=r\"(*p)); }"));
     service.outcome(&service.submit(CRASHER));
     let mut request = BufReader::new(hook.accept().unwrap().0);
@@ -201,8 +185,8 @@ fn a_new_finding_goes_to_the_webhook_and_a_known_one_is_ignored() {
 
 #[test]
 fn fuzzing_pauses_at_the_disk_budget_and_resumes_when_there_is_room() {
-    let folder = Folder::with(&[QUICK_GRAMMAR, ("state/ballast", &" ".repeat(40 << 20))]);
-    let service = Service::start(&folder, &format!("{QUICK_FUZZING}disk-budget = '30 MiB'"), "");
+    let folder = Folder::with(&[EMPTY_PTX, ("state/ballast", &" ".repeat(40 << 20))]);
+    let service = Service::start(&folder, &format!("{PTX_FUZZING}disk-budget = '30 MiB'"), "");
     eventually("a pause", || (service.request("/health", "", None).0 == 503).then_some(()));
     assert!(
         folder.read("service.log").contains("disk budget") && service.get("/api/status")["lifetime"]["programs"] == 0
@@ -213,22 +197,9 @@ fn fuzzing_pauses_at_the_disk_budget_and_resumes_when_there_is_room() {
 
 #[test]
 fn a_full_disk_pauses_the_service_which_then_goes_on_with_all_that_it_had() {
-    let folder = Folder::with(&[QUICK_GRAMMAR, ("state/keep", "")]);
-    let on_a_small_disk = |serve: Command| {
-        let mut command = Command::new("unshare");
-        command.args([
-            "--map-root-user",
-            "--mount",
-            "sh",
-            "-c",
-            "mount -t tmpfs -o size=96m disk state && exec \"$@\"",
-            "sh",
-        ]);
-        command.arg(serve.get_program()).args(serve.get_args()).current_dir(serve.get_current_dir().unwrap());
-        command.envs(serve.get_envs().filter_map(|(name, value)| Some((name, value?))));
-        command
-    };
-    let service = Service::start_through(&folder, QUICK_FUZZING, "", on_a_small_disk);
+    let folder = Folder::with(&[EMPTY_PTX, ("state/keep", "")]);
+    let on_a_small_disk = |serve| after_mounting("mount -t tmpfs -o size=96m disk state", serve);
+    let service = Service::start_through(&folder, PTX_FUZZING, "", on_a_small_disk);
     let programs = || service.get("/api/status")["lifetime"]["programs"].as_u64().unwrap();
     let submission = submit_counted(&service);
     for _ in 0..amount("CICCADA_TEST_FILLS", 2) {
@@ -276,10 +247,10 @@ pub fn assert_nothing_lost_or_doubled(service: &Service, folder: &Folder, submis
     assert_eq!(service.get(&format!("/api/findings/{submitted}"))["hits"], submissions.len());
 }
 
-/// A bug that the fuzzer does not reach on sm_80, so that its hits count the submissions.
+/// A bug that these tests' campaigns do not reach, so that its hits count the submissions.
 pub fn submit_counted(service: &Service) -> String {
-    let (_, answer) = service.post("__device__ void f(__float128 a) { ++a; }", &["-c", "-arch=sm_100", "a.cu"]);
-    serde_json::from_str::<Value>(&answer).unwrap()["id"].as_str().unwrap().to_owned()
+    let file = json!({ "name": "a.ptx", "text": include_str!("../cases/classify/ptx-atom-known-address/case.ptx") });
+    service.submit_upload(&json!({ "files": [file], "args": ["-cubin", "-arch=sm_110f", "a.ptx"] }))
 }
 
 #[test]
@@ -296,4 +267,24 @@ fn kills_at_random_moments_lose_nothing_and_leave_nothing() {
     assert_nothing_lost_or_doubled(&service, &folder, &submissions);
     assert_eq!(service.running.end_with(Signal::SIGTERM), Some(0));
     assert_eq!(std::fs::read_dir(folder.path().join("scratch")).unwrap().count(), 1);
+}
+
+#[test]
+fn a_read_only_state_is_listed_and_not_changed() {
+    let folder = Folder::of_format_1();
+    let read_only = |line: &str| Ran::of(&mut after_mounting("mount --bind -o ro state state", folder.command(line)));
+    let of_format_1 = read_only("findings --json").exits(0).json();
+    assert_eq!(of_format_1, json!(folder.findings("")));
+    let id = id_of(&of_format_1[0]);
+    read_only(&format!("show {id}")).exits(0).says("## Source");
+    read_only(&format!("mark {id} ignored")).exits(2).says("is read-only");
+}
+
+/// In a mount namespace of its own.
+fn after_mounting(mount: &str, inner: Command) -> Command {
+    let mut command = Command::new("unshare");
+    command.args(["--map-root-user", "--mount", "sh", "-c", &format!("{mount} && exec \"$@\""), "sh"]);
+    command.arg(inner.get_program()).args(inner.get_args()).current_dir(inner.get_current_dir().unwrap());
+    command.envs(inner.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    command
 }

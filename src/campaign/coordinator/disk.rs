@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::{Coordinator, Live};
 use crate::campaign::Priority;
 use crate::process::{DiskFull, free_bytes};
-use crate::store::Upload;
+use crate::store::{Summary, Upload};
 
 /// Work pauses well before the disk is full, which leaves room for the results of the jobs under way.
 const DISK_RESERVE: u64 = 32 << 20;
@@ -51,11 +51,11 @@ pub(super) fn unless_full<T>(changed: Result<T>) -> Result<Option<T>> {
 
 impl Coordinator {
     /// Returns once the submission is on disk. False if `most_waiting` others wait already.
-    pub fn accept(&self, id: &str, upload: &Upload, most_waiting: usize) -> Result<bool> {
+    pub fn accept(&self, id: &str, upload: &Upload, summary: &Summary, most_waiting: usize) -> Result<bool> {
         let room = self.settings.disk_budget.as_u64().saturating_sub(self.state_size.bytes());
         let free = free_bytes(&self.store.folder).saturating_sub(DISK_RESERVE);
         anyhow::ensure!(2 * upload.case.bytes() as u64 <= room.min(free), "the service has no room for it on its disk");
-        self.store.add_submission(id, upload, most_waiting)
+        self.store.add_submission(id, upload, summary, most_waiting)
     }
 
     pub(super) fn has_room(&self, live: &mut Live, priority: Priority) -> bool {

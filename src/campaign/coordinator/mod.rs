@@ -5,36 +5,36 @@ mod jobs;
 mod news;
 mod results;
 mod suspects;
+mod workers;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use itertools::Itertools;
 use parking_lot::Mutex;
-use rustc_hash::{FxHashMap, FxHashSet};
-use serde::{Deserialize, Serialize};
+use rustc_hash::FxHashSet;
+use serde::Serialize;
 
 use self::disk::{StateSize, unless_full};
 pub use self::news::Announcement;
 use self::suspects::Suspects;
+pub use self::workers::WorkerStatus;
+use self::workers::Workers;
 use super::planner::Planner;
-use super::{RuleRow, Settings};
+use super::{Activity, Heartbeat, Priority, RuleRow, Settings};
 use crate::generate::{CorpusFile, Grammar};
-use crate::minimize::Progress;
 use crate::report;
 use crate::store::*;
 use crate::toolkit::{BuildId, Toolkit};
 
 const SAVE_INTERVAL: Duration = Duration::from_secs(30);
+const IDLE_SAVE_INTERVAL: Duration = Duration::from_secs(3600);
 const SAMPLES_KEPT: usize = 720;
 /// A batch whose result takes longer is not counted.
 const BATCH_LIFETIME: u64 = 24 * 3600;
 /// How long a finished submission can be fetched.
 const SUBMISSION_LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);
-/// A worker that has been silent for this long is not listed.
-const WORKER_LIFETIME: Duration = Duration::from_secs(30);
 
 pub struct Coordinator {
     pub store: Arc<Store>,
@@ -45,6 +45,7 @@ pub struct Coordinator {
     grammar: Arc<Grammar>,
     state_size: StateSize,
     live: Mutex<Live>,
+    workers: Mutex<Workers>,
 }
 
 struct Live {
@@ -57,21 +58,11 @@ struct Live {
     /// The tickets of the jobs, other than batches, that a worker has.
     leased: FxHashSet<String>,
     suspects: Suspects,
-    progress: FxHashMap<String, Progress>,
-    workers: FxHashMap<String, (WorkerStatus, Instant)>,
     /// Of this run alone.
     totals: Totals,
     new_findings: Vec<String>,
     saved_at: Instant,
     paused: Option<String>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct WorkerStatus {
-    pub name: String,
-    pub slots: usize,
-    pub toolkits: Vec<BuildId>,
-    pub has_gpu: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -83,7 +74,10 @@ pub struct Status {
     pub new_findings: Vec<String>,
     pub minimizations_waiting: usize,
     pub submissions_waiting: usize,
-    pub workers: Vec<WorkerStatus>,
+    pub submissions_running: usize,
+    /// Why, if they are.
+    pub submissions_refused: Option<String>,
+    pub workers: Vec<Heartbeat>,
     /// Why no work is handed out.
     pub paused: Option<String>,
 }
@@ -104,7 +98,7 @@ impl Coordinator {
             changes.put(&COUNTERS, ONLY, &Counters { seed, ..stored.unwrap_or_default() })
         })?;
         let known = (store.revision(), Arc::new(store.known(settings.catalogue)?));
-        let (leased, progress, workers, totals, new_findings, paused) = Default::default();
+        let (leased, totals, new_findings, paused) = Default::default();
         let rules = store.get(&RULES, ONLY)?.unwrap_or_default();
         let live = Live {
             planner,
@@ -113,8 +107,6 @@ impl Coordinator {
             replays: if settings.fuzz { jobs::replays(&store, &toolkits)? } else { BTreeMap::new() },
             leased,
             suspects: Suspects::load(&store)?,
-            progress,
-            workers,
             totals,
             new_findings,
             saved_at: Instant::now(),
@@ -128,6 +120,7 @@ impl Coordinator {
             announcements: tokio::sync::broadcast::Sender::new(1024),
             state_size: StateSize::default(),
             live: Mutex::new(live),
+            workers: Mutex::default(),
         };
         coordinator.store.check_reports()?;
         coordinator.store.recover_submissions()?;
@@ -138,9 +131,15 @@ impl Coordinator {
 
     /// For a job that was cut short, so that it is handed out again.
     pub fn release(&self, ticket: &str) {
-        let mut live = self.live.lock();
-        live.leased.remove(ticket);
-        live.progress.remove(ticket);
+        self.live.lock().leased.remove(ticket);
+    }
+
+    /// Its worker stops at its next heartbeat. False if there is no such submission.
+    pub fn delete_submission(&self, id: &str) -> Result<bool> {
+        // With this lock held, no result can be stored for it meanwhile.
+        let (mut live, ticket) = (self.live.lock(), Priority::Submission.ticket(id));
+        live.leased.remove(&ticket);
+        self.store.delete_submission(id, &ticket)
     }
 
     /// Writes the reports that are behind by at least this much.
@@ -158,6 +157,7 @@ impl Coordinator {
         let (findings, open) = (self.store.findings(&Filter::default())?.len(), self.store.keys(&OPEN_BATCHES, "")?);
         self.update_reports(Urgency::Counts);
         self.store.remove_outcomes_older_than(SUBMISSION_LIFETIME);
+        let new_tests = std::mem::take(&mut self.workers.lock().unsampled_tests);
         let saved = self.store.change(|changes| {
             for ticket in open {
                 if changes.get(&OPEN_BATCHES, &ticket)?.is_some_and(|issued| issued + BATCH_LIFETIME < now()) {
@@ -168,35 +168,28 @@ impl Coordinator {
                 changes.get(&COUNTERS, ONLY)?.unwrap_or_default().totals,
                 changes.get(&HISTORY, ONLY)?.unwrap_or_default(),
             );
+            let tests = history.last().map_or(0, |sample| sample.tests) + new_tests;
             if history.len() >= SAMPLES_KEPT {
                 history = history.into_iter().step_by(2).collect();
             }
-            history.push(Sample { time: now(), compiles: totals.compiles, cpu_seconds: totals.cpu_seconds, findings });
+            history.push(Sample {
+                time: now(),
+                compiles: totals.compiles,
+                tests,
+                cpu_seconds: totals.cpu_seconds,
+                findings,
+            });
             changes.put(&HISTORY, ONLY, &history)?;
             changes.put(&RULES, ONLY, &rules)
         });
         unless_full(saved).map(drop)
     }
 
-    pub fn note_progress(&self, ticket: &str, progress: Progress) {
-        let mut live = self.live.lock();
-        if live.leased.contains(ticket) {
-            live.progress.insert(ticket.into(), progress);
-        }
-    }
-
-    pub fn progress(&self, ticket: &str) -> Option<Progress> {
-        self.live.lock().progress.get(ticket).cloned()
-    }
-
-    pub fn note_worker(&self, worker: WorkerStatus) {
-        self.live.lock().workers.insert(worker.name.clone(), (worker, Instant::now()));
-    }
-
-    pub fn workers(&self) -> Vec<WorkerStatus> {
-        let mut live = self.live.lock();
-        live.workers.retain(|_, (_, heard)| heard.elapsed() < WORKER_LIFETIME);
-        live.workers.values().map(|(worker, _)| worker.clone()).sorted_by(|a, b| a.name.cmp(&b.name)).collect()
+    /// For a service, which may go a long time without a result: during a reduction, or with nothing to do.
+    pub fn save_if_due(&self) -> Result<()> {
+        let interval = if self.workers.lock().unsampled_tests > 0 { SAVE_INTERVAL } else { IDLE_SAVE_INTERVAL };
+        let is_due = self.live.lock().saved_at.elapsed() > interval;
+        if is_due { self.save() } else { Ok(()) }
     }
 
     pub fn rule_rows(&self) -> Vec<RuleRow> {
@@ -205,20 +198,26 @@ impl Coordinator {
     }
 
     pub fn status(&self) -> Result<Status> {
-        let (counters, workers) = (self.store.get(&COUNTERS, ONLY)?.unwrap_or_default(), self.workers());
-        let (minimizations_waiting, submissions_waiting) =
-            (self.store.keys(&QUEUE, "")?.len(), self.store.keys(&WAITING, "")?.len());
+        let (counters, mut workers) = (self.store.get(&COUNTERS, ONLY)?.unwrap_or_default(), self.workers());
+        for worker in &mut workers {
+            worker.jobs = worker.jobs.drain(..).map(Activity::public).collect();
+        }
+        let (unfinished, running) = (self.store.keys(&WAITING, "")?, self.running_submissions());
+        let submissions_running = unfinished.iter().filter(|id| running.contains_key(*id)).count();
+        let (minimizations_waiting, submissions_refused) =
+            (self.store.keys(&QUEUE, "")?.len(), self.submissions_refused());
         let live = self.live.lock();
-        let (run, new_findings, paused) = (live.totals, live.new_findings.clone(), live.paused.clone());
         Ok(Status {
-            run,
+            run: live.totals,
             lifetime: counters.totals,
             seed: counters.seed,
-            new_findings,
+            new_findings: live.new_findings.clone(),
             minimizations_waiting,
-            submissions_waiting,
+            submissions_waiting: unfinished.len() - submissions_running,
+            submissions_running,
+            submissions_refused,
             workers,
-            paused,
+            paused: live.paused.clone(),
         })
     }
 }

@@ -51,7 +51,6 @@ impl Coordinator {
             self.store.remove_upload(id);
         }
         live.leased.remove(ticket);
-        live.progress.remove(ticket);
         live.replays.remove(ticket);
         if let Some(news) = &news {
             live.totals += totals;

@@ -11,11 +11,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncReadExt;
 
-use crate::campaign::{Job, JobResult, Priority, WorkerStatus};
+use crate::campaign::{Heartbeat, Job, JobResult, Priority};
 use crate::toolkit::BuildId;
 
 pub(super) const HELLO: &str = "ciccada.hello";
-pub(super) const PROGRESS: &str = "ciccada.progress";
 pub(super) const SUSPECTS: &str = "ciccada.suspects";
 pub(super) const RESULTS: &str = "ciccada.results";
 /// Of the messages. It changes whenever an older worker would misread them.
@@ -46,11 +45,20 @@ pub struct Connection {
     pub nats_identity: Vec<PathBuf>,
 }
 
-/// What a worker says of itself, every few seconds.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Hello {
     pub edition: String,
-    pub status: WorkerStatus,
+    pub heartbeat: Heartbeat,
+    /// Those of its reductions since its last hello.
+    pub tests: u64,
+}
+
+/// The answer to a hello. Workers of every version read a string as a refusal.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+pub(super) enum Admission {
+    Refused(String),
+    Admitted { cancelled: Vec<String> },
 }
 
 #[derive(Serialize, Deserialize)]

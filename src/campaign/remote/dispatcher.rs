@@ -10,9 +10,8 @@ use itertools::Itertools;
 use strum::IntoEnumIterator;
 use tokio::task::spawn_blocking;
 
-use super::broker::{Assignment, Broker, Completion, HELLO, Hello, LEASE, PROGRESS, RETRY_PAUSE, SUSPECTS, edition};
+use super::broker::{Admission, Assignment, Broker, Completion, HELLO, Hello, LEASE, RETRY_PAUSE, SUSPECTS, edition};
 use crate::campaign::{Coordinator, LOCAL, Priority};
-use crate::minimize::Progress;
 use crate::toolkit::BuildId;
 
 const TICK: Duration = Duration::from_millis(200);
@@ -22,7 +21,6 @@ pub async fn dispatch(broker: Broker, coordinator: Arc<Coordinator>, grammar_fin
     let edition = edition(grammar_fingerprint);
     tokio::try_join!(
         admit(&broker, &coordinator, &edition),
-        note_progress(&broker, &coordinator),
         count_starts(&broker, &coordinator),
         feed(&broker, &coordinator, &edition),
         collect(&broker, &coordinator)
@@ -34,33 +32,22 @@ async fn admit(broker: &Broker, coordinator: &Coordinator, edition: &str) -> Res
     let wanted = coordinator.toolkits.iter().map(|toolkit| toolkit.build).collect_vec();
     let mut hellos = broker.client.subscribe(HELLO).await?;
     while let Some(message) = hellos.next().await {
-        let refusal = match serde_json::from_slice::<Hello>(&message.payload) {
+        let admission = match serde_json::from_slice::<Hello>(&message.payload) {
             Ok(hello) if hello.edition != edition => {
-                Some(format!("the coordinator is {edition}, and this worker {}", hello.edition))
+                Admission::Refused(format!("the coordinator is {edition}, and this worker {}", hello.edition))
             }
-            Ok(hello) if !hello.status.toolkits.iter().any(|toolkit| wanted.contains(toolkit)) => Some(format!(
-                "this worker has CUDA {}, and none of the coordinator's toolkits: {}",
-                hello.status.toolkits.iter().join(", "),
-                wanted.iter().join(", ")
-            )),
-            Ok(hello) => {
-                coordinator.note_worker(hello.status);
-                None
+            Ok(hello) if !hello.heartbeat.status.toolkits.iter().any(|toolkit| wanted.contains(toolkit)) => {
+                Admission::Refused(format!(
+                    "this worker has CUDA {}, and none of the coordinator's toolkits: {}",
+                    hello.heartbeat.status.toolkits.iter().join(", "),
+                    wanted.iter().join(", ")
+                ))
             }
-            Err(_) => Some(format!("the coordinator is {edition}, and this worker of another version")),
+            Ok(hello) => Admission::Admitted { cancelled: coordinator.note_worker(hello.heartbeat, hello.tests) },
+            Err(_) => Admission::Refused(format!("the coordinator is {edition}, and this worker of another version")),
         };
         if let Some(reply) = message.reply {
-            let _ = broker.client.publish(reply, serde_json::to_vec(&refusal)?.into()).await;
-        }
-    }
-    Ok(())
-}
-
-async fn note_progress(broker: &Broker, coordinator: &Coordinator) -> Result<()> {
-    let mut notes = broker.client.subscribe(PROGRESS).await?;
-    while let Some(message) = notes.next().await {
-        if let Ok((ticket, progress)) = serde_json::from_slice::<(String, Progress)>(&message.payload) {
-            coordinator.note_progress(&ticket, progress);
+            let _ = broker.client.publish(reply, serde_json::to_vec(&admission)?.into()).await;
         }
     }
     Ok(())
@@ -119,6 +106,8 @@ impl Lane {
         let workers = coordinator
             .workers()
             .into_iter()
+            .filter(|worker| self.priority != Priority::Submission || worker.unconfined.is_none())
+            .map(|worker| worker.status)
             .filter(|worker| worker.name != LOCAL && worker.toolkits.contains(&self.toolkit))
             .collect_vec();
         let (slots, has_gpu) =

@@ -8,15 +8,15 @@ use async_nats::jetstream::consumer::PullConsumer;
 use async_nats::jetstream::{AckKind, Message};
 use futures_util::StreamExt;
 use futures_util::future::try_join_all;
-use parking_lot::Mutex;
 use strum::IntoEnumIterator;
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
-use super::broker::{Assignment, Broker, Completion, HELLO, Hello, PROGRESS, RESULTS, RETRY_PAUSE, SUSPECTS, edition};
+use super::broker::{Admission, Assignment, Broker, Completion, HELLO, Hello, RESULTS, RETRY_PAUSE, SUSPECTS, edition};
+use crate::campaign::activity::Activities;
 use crate::campaign::job::{MOST_STARTS, PROBATION, SUSPICIOUS_STARTS};
-use crate::campaign::{Job, JobResult, Priority, Worker, WorkerStatus};
-use crate::minimize::{Observer, Progress};
+use crate::campaign::{Heartbeat, Job, JobResult, Priority, Worker, WorkerStatus};
+use crate::minimize::Observer;
 use crate::process::{Stop, Workspace};
 
 const HEARTBEAT: Duration = Duration::from_secs(3);
@@ -26,11 +26,20 @@ const IDLE_POLL: Duration = Duration::from_millis(250);
 pub trait Executor: Send + Sync + 'static {
     /// With the CPU seconds that it took.
     fn run(&self, job: &Job, stop: &Stop, observer: &dyn Observer) -> Result<(JobResult, f64)>;
+
+    /// Why it takes no submissions.
+    fn unconfined(&self) -> Option<String> {
+        None
+    }
 }
 
 impl Executor for Worker {
     fn run(&self, job: &Job, stop: &Stop, observer: &dyn Observer) -> Result<(JobResult, f64)> {
         Ok((self.execute(job, stop, observer)?, self.take_cpu_seconds()))
+    }
+
+    fn unconfined(&self) -> Option<String> {
+        Worker::unconfined(self)
     }
 }
 
@@ -42,36 +51,27 @@ pub async fn work(
     grammar_fingerprint: u64,
     stop: Stop,
 ) -> Result<()> {
-    let (stop, hello) = (stop.within(None), Hello { edition: edition(grammar_fingerprint), status });
-    while !greet(&broker, &hello).await? {
+    let (edition, stop) = (edition(grammar_fingerprint), stop.within(None));
+    let mut remote =
+        Remote { broker, executor, status, edition, activities: Activities::default(), stop, joined: Instant::now() };
+    while !remote.greet().await? {
         tracing::info!("waiting for a coordinator");
-        if timeout(HEARTBEAT, stop.requested()).await.is_ok() {
+        if timeout(HEARTBEAT, remote.stop.requested()).await.is_ok() {
             return Ok(());
         }
     }
-    tracing::info!("joined as {} with {} jobs", hello.status.name, hello.status.slots);
+    remote.joined = Instant::now();
+    tracing::info!("joined as {} with {} jobs", remote.status.name, remote.status.slots);
     let heartbeats = async {
-        while timeout(HEARTBEAT, stop.requested()).await.is_err() {
-            greet(&broker, &hello).await.inspect_err(|_| stop.request())?;
+        while timeout(HEARTBEAT, remote.stop.requested()).await.is_err() {
+            remote.greet().await.inspect_err(|_| remote.stop.request())?;
         }
         anyhow::Ok(())
     };
-    let slot = Slot { broker: &broker, executor, hello: &hello, stop: &stop, joined: Instant::now() };
-    let (admitted, worked) = tokio::join!(heartbeats, try_join_all((0..hello.status.slots).map(|_| slot.run())));
-    let _ = timeout(RETRY_PAUSE, broker.client.flush()).await;
+    let (admitted, worked) =
+        tokio::join!(heartbeats, try_join_all((0..remote.status.slots).map(|_| remote.run_slot())));
+    let _ = timeout(RETRY_PAUSE, remote.broker.client.flush()).await;
     admitted.and(worked.map(drop))
-}
-
-/// Whether a coordinator answered.
-async fn greet(broker: &Broker, hello: &Hello) -> Result<bool> {
-    let Ok(Ok(reply)) = timeout(HEARTBEAT, broker.client.request(HELLO, serde_json::to_vec(hello)?.into())).await
-    else {
-        return Ok(false);
-    };
-    match serde_json::from_slice::<Option<String>>(&reply.payload)? {
-        Some(refusal) => bail!("refused: {refusal}"),
-        None => Ok(true),
-    }
 }
 
 async fn keep_lease(message: &Message) -> Result<()> {
@@ -81,25 +81,35 @@ async fn keep_lease(message: &Message) -> Result<()> {
     }
 }
 
-struct Slot<'a> {
-    broker: &'a Broker,
+struct Remote {
+    broker: Broker,
     executor: Arc<dyn Executor>,
-    hello: &'a Hello,
-    stop: &'a Stop,
+    status: WorkerStatus,
+    edition: String,
+    activities: Activities,
+    stop: Stop,
     joined: Instant,
 }
 
-#[derive(Default)]
-struct Latest(Mutex<Option<Progress>>);
-
-impl Observer for Latest {
-    fn tested(&self, progress: Progress) {
-        *self.0.lock() = Some(progress);
+impl Remote {
+    /// Whether a coordinator answered. Stops the jobs that it says were cancelled.
+    async fn greet(&self) -> Result<bool> {
+        let heartbeat = Heartbeat {
+            status: self.status.clone(),
+            jobs: self.activities.list(),
+            unconfined: self.executor.unconfined(),
+        };
+        let hello = Hello { edition: self.edition.clone(), heartbeat, tests: self.activities.take_tests() };
+        let request = self.broker.client.request(HELLO, serde_json::to_vec(&hello)?.into());
+        let Ok(Ok(reply)) = timeout(HEARTBEAT, request).await else { return Ok(false) };
+        match serde_json::from_slice(&reply.payload)? {
+            Admission::Refused(reason) => bail!("refused: {reason}"),
+            Admission::Admitted { cancelled } => self.activities.cancel(&cancelled),
+        }
+        Ok(true)
     }
-}
 
-impl Slot<'_> {
-    async fn run(&self) -> Result<()> {
+    async fn run_slot(&self) -> Result<()> {
         let mut lanes = Vec::new();
         while !self.stop.is_requested() {
             if let Err(error) = self.take_turn(&mut lanes).await {
@@ -115,7 +125,10 @@ impl Slot<'_> {
         // Each job that it took and gave back would come nearer to being set aside.
         Workspace::check_room()?;
         if lanes.is_empty() {
-            for (priority, toolkit) in itertools::iproduct!(Priority::iter(), &self.hello.status.toolkits) {
+            let is_taken =
+                |priority: &Priority| *priority != Priority::Submission || self.executor.unconfined().is_none();
+            let priorities: Vec<Priority> = Priority::iter().filter(is_taken).collect();
+            for (priority, toolkit) in itertools::iproduct!(priorities, &self.status.toolkits) {
                 lanes.push((priority, self.broker.lane(*toolkit, priority).await?));
             }
         }
@@ -141,19 +154,19 @@ impl Slot<'_> {
     async fn handle(&self, message: &Message) -> Result<()> {
         let assignment = self.broker.unpack::<Assignment>(&message.payload).await?;
         // One of another edition was queued before an upgrade, and the coordinator will hand it out again.
-        let Some(Assignment { job, .. }) = assignment.filter(|assignment| assignment.edition == self.hello.edition)
-        else {
+        let Some(Assignment { job, .. }) = assignment.filter(|assignment| assignment.edition == self.edition) else {
             return self.broker.finish(message).await;
         };
         let (ticket, deliveries) = (job.ticket(), message.info().map_or(1, |info| info.delivered));
         let done = async {
             match deliveries > SUSPICIOUS_STARTS.into() && self.is_deadly(&ticket).await? {
-                true => Ok((JobResult::SetAside, 0.0)),
+                true => Ok(Some((JobResult::SetAside, 0.0))),
                 false => self.execute(job).await,
             }
         };
         let (result, cpu_seconds) = match done.await {
-            Ok(done) => done,
+            Ok(Some(done)) => done,
+            Ok(None) => return self.broker.finish(message).await,
             Err(error) => {
                 let _ = message.ack_with(AckKind::Nak(Some(HEARTBEAT))).await;
                 return if self.stop.is_requested() { Ok(()) } else { Err(error) };
@@ -171,18 +184,17 @@ impl Slot<'_> {
         Ok(SUSPICIOUS_STARTS + serde_json::from_slice::<u32>(&reply.payload)? >= MOST_STARTS)
     }
 
-    async fn execute(&self, job: Job) -> Result<(JobResult, f64)> {
-        let (ticket, latest) = (job.ticket(), Arc::new(Latest::default()));
-        let (executor, stop, observer) = (self.executor.clone(), self.stop.clone(), latest.clone());
-        let mut running = spawn_blocking(move || executor.run(&job, &stop, &*observer));
-        loop {
-            if let Ok(ended) = timeout(HEARTBEAT, &mut running).await {
-                return ended?;
-            }
-            let progress = latest.0.lock().take();
-            if let Some(progress) = progress {
-                let _ = self.broker.client.publish(PROGRESS, serde_json::to_vec(&(&ticket, progress))?.into()).await;
-            }
+    /// `None` for a job that was cancelled.
+    async fn execute(&self, job: Job) -> Result<Option<(JobResult, f64)>> {
+        let (executor, running) = (self.executor.clone(), self.activities.begin(&job, &self.stop));
+        if job.priority() == Priority::Submission {
+            // Its sender sees at once that it runs, and one that was cancelled in the queue is not begun.
+            self.greet().await?;
         }
+        let stop = running.stop.clone();
+        let ended =
+            spawn_blocking(move || running.stop.check().and_then(|()| executor.run(&job, &running.stop, &*running)))
+                .await?;
+        if stop.is_requested() && !self.stop.is_requested() { Ok(None) } else { ended.map(Some) }
     }
 }

@@ -16,7 +16,10 @@ use crate::nvcc::includes::quoted_includes;
 use crate::nvcc::read_verbatim;
 use crate::process::{Interrupted, Runner};
 use crate::report::{Destination, Product, TEST_COPY, Tested};
-use crate::syntax::{Source, Token, count_tokens};
+use crate::syntax::{Language, Source, Token, TokenKind, count_tokens, pieces};
+
+/// A reduction takes about 350 bytes of memory for each.
+const MAX_TOKENS: usize = 20_000_000;
 
 struct Reduction {
     sources: Vec<Source>,
@@ -104,7 +107,22 @@ fn read(files: &[PathBuf]) -> Result<Vec<Source>> {
     let sources: Vec<Source> =
         files.iter().map(|file| anyhow::Ok(Source::new(name_of(file)?, read_verbatim(file)?))).try_collect()?;
     ensure!(sources.iter().map(|source| &source.name).all_unique(), "two of the files have the same name");
+    check_tokens(&sources)?;
     Ok(sources)
+}
+
+/// Counts them without keeping them. White space counts where it may carry meaning.
+fn check_tokens(sources: &[Source]) -> Result<()> {
+    let mut tokens = sources.iter().flat_map(|source| {
+        let language = source.language();
+        pieces(&source.text, language).filter(move |(kind, _)| *kind != TokenKind::Space || language == Language::Text)
+    });
+    ensure!(
+        tokens.nth(MAX_TOKENS).is_none(),
+        "the files have more than the limit of {} million tokens",
+        MAX_TOKENS / 1_000_000
+    );
+    Ok(())
 }
 
 /// Adds those that `#include "..."` finds beside a file, and theirs in turn. Says whether there were any.

@@ -8,6 +8,8 @@ use ciccada::campaign::{Job, JobResult, WorkerStatus};
 use ciccada::generate::Grammar;
 use ciccada::minimize::Observer;
 use ciccada::process::Stop;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde_json::{Value, json};
 
 use super::*;
@@ -26,7 +28,12 @@ impl<'a> Service<'a> {
     }
 
     /// `launcher` may wrap the command in another that executes it.
-    pub fn start_through(folder: &'a Folder, settings: &str, options: &str, launcher: fn(Command) -> Command) -> Self {
+    pub fn start_through(
+        folder: &'a Folder,
+        settings: &str,
+        options: &str,
+        launcher: impl Fn(Command) -> Command,
+    ) -> Self {
         folder.write("settings.toml", settings);
         folder.write("scratch/keep", "");
         let seen = std::fs::read_to_string(folder.path().join("service.log")).unwrap_or_default().len();
@@ -44,13 +51,24 @@ impl<'a> Service<'a> {
     }
 
     pub fn request(&self, path: &str, token: &str, body: Option<&Value>) -> (u16, String) {
+        let method = if body.is_some() { "POST" } else { "GET" };
+        self.send(method, path, &[("Authorization", &format!("Bearer {token}"))], body)
+    }
+
+    /// As the user with this secret, or as one with none.
+    pub fn request_as(&self, sender: Option<&str>, method: &str, path: &str, body: Option<&Value>) -> (u16, String) {
+        let authorization = format!("Bearer {}", self.token);
+        let mut headers = vec![("Authorization", authorization.as_str())];
+        headers.extend(sender.map(|secret| ("Ciccada-Sender", secret)));
+        self.send(method, path, &headers, body)
+    }
+
+    fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], body: Option<&Value>) -> (u16, String) {
         let agent: ureq::Agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into();
-        let (url, authorization) = (format!("{}{path}", self.url), format!("Bearer {token}"));
-        let response = match body {
-            Some(body) => agent.post(url).header("Authorization", authorization).send_json(body),
-            None => agent.get(url).header("Authorization", authorization).call(),
-        };
-        let mut response = response.unwrap();
+        let request = ureq::http::Request::builder().method(method).uri(format!("{}{path}", self.url));
+        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        let body = body.map(Value::to_string).unwrap_or_default();
+        let mut response = agent.run(request.header("Content-Type", "application/json").body(body).unwrap()).unwrap();
         assert!(
             !response.headers().contains_key("access-control-allow-origin")
                 && !response.headers().contains_key("set-cookie")
@@ -89,14 +107,72 @@ impl<'a> Service<'a> {
         })
     }
 
+    /// Has a worker compile this text, with an error at its start so that it costs little.
+    #[track_caller]
+    pub fn assert_takes(&self, text: &str) {
+        let outcome = self.outcome(&self.submit(&format!("#error taken\n{text}")));
+        assert!(outcome["reason"].as_str().is_some_and(|reason| reason.contains("#error taken")), "{outcome}");
+    }
+
     pub fn client(&self, line: &str) -> Ran {
         Ran::of(self.folder.command(line).env("CICCADA_SERVER", &self.url))
     }
 }
 
+/// Makes cicc run for longer than any limit.
+pub const ENDLESS: &str = include_str!("../../cases/classify/hang-overaligned-by-value/case.cu");
 pub const NO_FUZZING: &str = "fuzz = false\njobs = 1\nniceness = 0\n";
+/// With one of the two grammars below, the cheapest campaign that there is.
+pub const PTX_FUZZING: &str =
+    "grammars = ['quick']\naims = ['ptx']\ncatalogue = false\narchitectures = ['sm_110f']\njobs = 1\nniceness = 0\n";
+pub const EMPTY_PTX: (&str, &str) =
+    ("quick/quick.rules", "core quick\nptx-module quick w=10000 => .version $ptx_version\n  .target $target_arch\n");
+pub const CRASHING_PTX: (&str, &str) = (
+    "quick/quick.rules",
+    "core quick\nptx-module quick w=10000 => .version $ptx_version\n  .target $target_arch\n  \
+    .entry k { .reg .b16 h; .reg .b32 r; mov.b32 r, 255; atom.shared.cas.b16 h, [r], 0, 0; }\n",
+);
 pub const QUICK_FUZZING: &str =
     "grammars = ['quick']\naims = ['cuda']\narchitectures = ['8.0']\njobs = 1\nniceness = 0\n";
+
+/// Writes the authority `ca.pem`, and `server.pem` with `server.key`, which it has signed for 127.0.0.1.
+pub fn write_certificates(folder: &Folder) {
+    let openssl = |options: &str| {
+        let line = format!("req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes {options}");
+        Ran::of(Command::new("openssl").current_dir(folder.path()).args(line.split(' '))).exits(0)
+    };
+    for name in ["ca", "stranger"] {
+        openssl(&format!("-subj /CN={name} -keyout {name}.key -out {name}.pem"));
+    }
+    let extensions = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
+    openssl(&format!("-subj /CN=server -CA ca.pem -CAkey ca.key {extensions} -keyout server.key -out server.pem"));
+}
+
+/// Takes TLS connections with the folder's `server.pem`, and passes them on in the clear.
+pub struct TlsProxy {
+    pub url: String,
+    _runtime: tokio::runtime::Runtime,
+}
+
+impl TlsProxy {
+    pub fn start(folder: &Folder, url: &str) -> Self {
+        let certificate = CertificateDer::from_pem_file(folder.path().join("server.pem")).unwrap();
+        let key = PrivateKeyDer::from_pem_file(folder.path().join("server.key")).unwrap();
+        #[expect(deprecated, reason = "there is only one provider")]
+        let config = rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate], key);
+        let acceptor = tokio_rustls::TlsAcceptor::from(Arc::new(config.unwrap()));
+        let (runtime, behind) = (tokio::runtime::Runtime::new().unwrap(), url.replace("http://", ""));
+        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let url = format!("https://{}", listener.local_addr().unwrap());
+        runtime.spawn(async move {
+            while let Ok((stream, _)) = listener.accept().await {
+                let (handshake, inner) = (acceptor.accept(stream), tokio::net::TcpStream::connect(behind.clone()));
+                tokio::spawn(async { tokio::io::copy_bidirectional(&mut handshake.await?, &mut inner.await?).await });
+            }
+        });
+        Self { url, _runtime: runtime }
+    }
+}
 
 pub struct Nats {
     pub running: Running,
