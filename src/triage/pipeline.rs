@@ -58,9 +58,8 @@ impl Lab<'_> {
             resuming(observer, prepared.fingerprint, |earlier| self.shrink(&prepared, earlier, budget, observer))?;
         if shrunk.analysis.is_minimized {
             let runner = self.runner.with_limits(prepared.confirmed.limits);
-            runner
-                .stop
-                .unless_late(Lab { runner: &runner, ..self }.investigate(&mut shrunk.analysis, shrunk.limits))?;
+            let investigated = Lab { runner: &runner, ..self }.investigate(&mut shrunk.analysis, shrunk.limits);
+            origin.unless_late(&runner.stop, investigated)?;
         }
         Ok(Minimized { analysis: shrunk.analysis, prepared, origin, others: shrunk.others })
     }

@@ -31,7 +31,7 @@ fn submit_sends_the_headers_that_are_read_through_a_tls_proxy_and_brings_back_a_
     let trusting = |authority: &str, line: &str| {
         Ran::of(folder.command(line).env("CICCADA_SERVER", &proxy.url).env("SSL_CERT_FILE", authority))
     };
-    trusting("ca.pem", "submit --out report -- nvcc -c -Iinclude '-DBACK=(3 - 2)' -lcudart -o a.o 'src/a - b.cu'")
+    trusting("ca.pem", "submit --out report -- nvcc -cubin -Iinclude '-DBACK=(3 - 2)' -lcudart -o a.o 'src/a - b.cu'")
         .exits(0)
         .says("sent 4 files");
     repro_script(&folder.path().join("report"), "13.5").exits(0);

@@ -80,6 +80,13 @@ impl Browser {
         eventually(text, || self.text().contains(text).then_some(()));
     }
 
+    /// A notice is hidden again after some seconds, which a busy machine may miss.
+    #[track_caller]
+    pub fn notifies(&self, text: &str) {
+        let notice = || self.script("return document.querySelector('#notice').textContent");
+        eventually(text, || notice().as_str()?.contains(text).then_some(()));
+    }
+
     pub fn go_to(&self, page: &str) {
         self.script(&format!("location.hash = {}", json!(page)));
     }

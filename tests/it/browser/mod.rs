@@ -71,7 +71,7 @@ fn a_user_submits_through_a_tls_proxy_to_a_remote_worker_and_comes_back_later() 
     browser.drop_on_page(&folder.path().join("my project"));
     browser.shows("2 files: my project/include/solver/table.h, my project/src/kernel - Copy.cu");
     let log = "[1/9] Building CUDA object a.o\nFAILED: a.o\n/usr/local/cuda/bin/nvcc -ccbin g++-12 -I/home/me/p/include \
-        -isystem /usr/local/cuda/include -MD -MT a.o -MF a.d -x cu -c '/home/me/p/src/kernel - Copy.cu' -o a.o\n";
+        -isystem /usr/local/cuda/include -MD -MT a.o -MF a.d -x cu -cubin '/home/me/p/src/kernel - Copy.cu' -o a.o\n";
     browser.script(&format!("document.querySelector('#upload textarea').value = {}", json!(log)));
     browser.inspect("submit");
     browser.click("#upload .primary");
@@ -96,8 +96,11 @@ fn a_user_submits_through_a_tls_proxy_to_a_remote_worker_and_comes_back_later() 
     browser.shows("Minimizing a submission");
     browser.shows("running, 0 waiting");
     browser.click("nav [href='#submissions']");
+    browser.shows("endless.cu");
     browser.click_and_confirm(".delete button");
-    browser.shows("The submission is deleted");
+    browser.shows("done ptxas");
+    eventually("it to go", || (!browser.text().contains("endless")).then_some(()));
+    browser.notifies("The submission is deleted");
     browser.click("nav [href='#overview']");
     browser.shows("Idle");
     assert_eq!(processes_in(&folder.path().join("scratch")), 0);
@@ -143,7 +146,7 @@ fn a_team_searches_marks_and_copies_findings() {
         browser.script("return document.querySelectorAll('pre .keyword, #builds .badge').length").as_u64() > Some(1)
     );
     browser.click("#copy button");
-    browser.shows("in the clipboard");
+    browser.notifies("in the clipboard");
     browser.command("Browser.grantPermissions", json!({ "permissions": ["clipboardReadWrite"] }));
     let report = folder.run(&format!("show {id}")).exits(0).stdout;
     assert_eq!(browser.script("return navigator.clipboard.readText()").as_str().unwrap().trim(), report.trim());
@@ -156,7 +159,7 @@ fn a_team_searches_marks_and_copies_findings() {
     browser.shows("meanwhile been marked as reported (1234)");
     assert_eq!(stored(), "1234");
     browser.click("#mark button");
-    browser.shows("Saved.");
+    browser.notifies("Saved.");
     assert_eq!(stored(), "<b>4711</b>");
 
     browser.go_to(&format!("findings/{other}"));
