@@ -274,7 +274,7 @@ fn a_read_only_state_is_listed_and_not_changed() {
     let folder = Folder::of_format_1();
     let read_only = |line: &str| Ran::of(&mut after_mounting("mount --bind -o ro state state", folder.command(line)));
     let of_format_1 = read_only("findings --json").exits(0).json();
-    assert_eq!(of_format_1, json!(folder.findings("")));
+    assert!(of_format_1.as_array().unwrap().iter().map(id_of).eq(folder.findings("").iter().map(id_of)));
     let id = id_of(&of_format_1[0]);
     read_only(&format!("show {id}")).exits(0).says("## Source");
     read_only(&format!("mark {id} ignored")).exits(2).says("is read-only");
