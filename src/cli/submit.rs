@@ -9,7 +9,7 @@ use super::options::StateOption;
 use super::standing::print_standing;
 use super::terminal::{end_progress, progress, say};
 use super::{DONE, NEGATIVE};
-use crate::nvcc::UserCommand;
+use crate::nvcc::{Build, Tool, UserCommand, read_text};
 use crate::process::Stop;
 use crate::report::{Destination, Product};
 use crate::service::{Client, DEFAULT_ADDRESS, Listed, SubmissionStatus, Upload};
@@ -22,8 +22,11 @@ const PATIENCE: Duration = Duration::from_secs(120);
 /// Have a service minimize a failing command, and download the report
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  ciccada submit --server build-server:7907 -- nvcc -c -arch=sm_80 crash.cu")]
-#[command(group = clap::ArgGroup::new("action").required(true).args(["command", "follow", "list", "cancel"]))]
+#[command(group = clap::ArgGroup::new("action").required(true).args(["command", "log", "follow", "list", "cancel"]))]
 pub struct Arguments {
+    /// A build log, from which the command that failed is taken
+    #[arg(value_name = "LOG")]
+    log: Option<PathBuf>,
     /// The service; its token goes into CICCADA_TOKEN, unless it runs here on the same state folder
     #[arg(long, value_name = "URL", env = "CICCADA_SERVER", default_value = DEFAULT_ADDRESS)]
     server: String,
@@ -65,11 +68,22 @@ impl Arguments {
         if let Some(id) = &self.follow {
             return follow(&client, id, Destination::claim(&self.out, Product::Report, [])?, &Stop::default());
         }
-        let command = UserCommand::parse(&self.command, &std::env::current_dir()?)?;
+        let here = std::env::current_dir()?;
+        let command = match &self.log {
+            Some(log) => {
+                let starts = vec![here.clone(), here.join(log).with_file_name("")];
+                Build::new(&read_text(log)?, starts, None).failed_command(None)?
+            }
+            None => UserCommand::parse(&self.command, &here)?,
+        };
         let claim = || Destination::claim(&self.out, Product::Report, command.sources());
         let destination = (!self.no_wait).then(claim).transpose()?;
-        let named = Some(command.cwd.join(&command.nvcc)).filter(|nvcc| command.nvcc.contains('/') && nvcc.is_file());
-        let mut upload = Upload::gather(&command, named.or_else(toolkit::first_found).as_deref())?;
+        let named = match &command.tool {
+            Tool::Nvcc(program) if program.contains('/') => Some(command.cwd.join(program)),
+            _ => None,
+        };
+        let nvcc = named.filter(|nvcc| nvcc.is_file()).or_else(toolkit::first_found);
+        let mut upload = Upload::gather(&command, nvcc.as_deref())?;
         upload.toolkit = self.toolkit;
         upload.notes.iter().for_each(|note| tracing::info!("{note}"));
         let interrupt = Stop::on_signals()?;

@@ -45,7 +45,8 @@ fn submit_sends_the_headers_that_are_read_through_a_tls_proxy_and_brings_back_a_
 
     let utf_16 = "\u{feff}int a;".encode_utf16().flat_map(u16::to_le_bytes).collect_vec();
     folder.write("wide.cu", utf_16);
-    service.client("submit -- nvcc -c wide.cu").exits(2).says("wide.cu is saved as UTF-16");
+    folder.write("build.log", "FAILED: wide.o\nnvcc -c wide.cu -o wide.o\n");
+    service.client("submit build.log").exits(2).says("wide.cu is saved as UTF-16");
     folder.run("minimize -- nvcc -c wide.cu").exits(1).says("wide.cu is saved as UTF-16");
 }
 

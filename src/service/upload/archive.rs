@@ -120,7 +120,7 @@ impl Unpacked {
     }
 
     fn keep(&mut self, name: String, text: String) -> Result<()> {
-        self.kept_bytes += text.len();
+        self.kept_bytes += name.len() + text.len();
         self.files.insert(name, text);
         ensure!(self.kept_bytes <= MAX_UPLOAD_BYTES, "its sources come to more than {} MiB", MAX_UPLOAD_BYTES >> 20);
         ensure!(self.files.len() <= MAX_FILES, "it has more than {MAX_FILES} sources");

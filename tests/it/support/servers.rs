@@ -126,10 +126,10 @@ pub const NO_FUZZING: &str = "fuzz = false\njobs = 1\nniceness = 0\n";
 pub const PTX_FUZZING: &str =
     "grammars = ['quick']\naims = ['ptx']\ncatalogue = false\narchitectures = ['sm_110f']\njobs = 1\nniceness = 0\n";
 pub const EMPTY_PTX: (&str, &str) =
-    ("quick/quick.rules", "core quick\nptx-module quick w=10000 => .version $ptx_version\n  .target $target_arch\n");
+    ("quick/quick.rules", "core quick\nptx-module quick w=1000 => .version $ptx_version\n  .target $target_arch\n");
 pub const CRASHING_PTX: (&str, &str) = (
     "quick/quick.rules",
-    "core quick\nptx-module quick w=10000 => .version $ptx_version\n  .target $target_arch\n  \
+    "core quick\nptx-module quick w=1000 => .version $ptx_version\n  .target $target_arch\n  \
     .entry k { .reg .b16 h; .reg .b32 r; mov.b32 r, 255; atom.shared.cas.b16 h, [r], 0, 0; }\n",
 );
 pub const QUICK_FUZZING: &str =
