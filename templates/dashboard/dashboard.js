@@ -117,15 +117,22 @@ document.addEventListener("submit", (event) => {
   }
 });
 
-document.addEventListener("input", (event) => {
+document.addEventListener("change", (event) => {
   const field = /** @type {HTMLInputElement} */ (event.target);
   if (field.matches("#filter select")) {
     field.form?.requestSubmit();
-  } else if (field.matches("#mark [name=state], #mark [name=search]")) {
+  } else if (field.matches("#mark select")) {
     offerOriginals().catch(report);
   } else if (field.matches("#upload [type=file]")) {
     addFiles(Array.from(field.files ?? [], (file) => [file.webkitRelativePath || file.name, file])).catch(report);
     field.value = "";
+  }
+});
+
+document.addEventListener("input", (event) => {
+  const field = /** @type {HTMLInputElement} */ (event.target);
+  if (field.matches("#mark [name=search]")) {
+    offerOriginals().catch(report);
   } else if (field.matches("#upload *")) {
     rememberFields();
   }
