@@ -166,7 +166,7 @@ fn a_new_finding_goes_to_the_webhook_and_a_known_one_is_ignored() {
     let (hook, folder) = (std::net::TcpListener::bind("127.0.0.1:0").unwrap(), Folder::with(&[]));
     write_certificates(&folder);
     let proxy = TlsProxy::start(&folder, &hook.local_addr().unwrap().to_string());
-    let settings = format!("{NO_FUZZING}webhook = '{}/'\nignore = ['asm operand']", proxy.url);
+    let settings = format!("{NO_FUZZING}catalogue = false\nwebhook = '{}/'\nignore = ['asm operand']", proxy.url);
     let service = Service::start_through(&folder, &settings, "", |mut serve| {
         serve.env("SSL_CERT_FILE", "ca.pem");
         serve
