@@ -123,3 +123,16 @@ fn a_regression_in_registers_is_reduced_with_its_gap() {
     repro_script(folder.path(), "13.5").exits(0);
     repro_script(folder.path(), "13.0").exits(1);
 }
+
+/// The nvcc here is slow on purpose, since no small file is known to take several times as long with 13.5 as with 13.0.
+#[test]
+fn a_regression_in_compile_time_has_both_figures() {
+    let burn = "awk 'BEGIN { for (i = 0; i < 12e7; i++) sum += i }'";
+    let slow =
+        format!("#!/bin/sh\ncase \"$*\" in *--dryrun*) ;; *slow.cu*) {burn};; esac\nexec '{}' \"$@\"\n", nvcc("13.5"));
+    let folder = Folder::with(&[("bin/nvcc", &slow), ("slow.cu", ""), ("quick.cu", "")]);
+    let answer =
+        |name: &str| folder.run(&format!("check --json --baseline 13.0 -- ./bin/nvcc -ptx -arch=sm_80 {name}")).json();
+    assert_eq!(answer("slow.cu")["comparison"]["cost"]["measure"], "time");
+    assert_eq!(answer("quick.cu")["verdict"], "pass");
+}

@@ -25,22 +25,9 @@ fn a_trigger_behind_a_librarys_traits_ends_as_plain_code_that_other_compilers_ac
 /// No release of nvcc is known to need a header's name for a failure, so its host compiler is made to.
 #[test]
 fn a_failure_that_preprocessing_hides_is_reduced_as_it_was_written_and_stays_private() {
-    let compiler = r#"#include <signal.h>
-        #include <stdio.h>
-        #include <string.h>
-        #include <unistd.h>
-        int main(int count, char **words) {
-          for (int i = 0; i < count; i++) {
-            char *text = 0; size_t size = 0;
-            FILE *file = strstr(words[i], "cudafe1.cpp") ? fopen(words[i], "r") : 0;
-            if (file && getdelim(&text, &size, 0, file) > 0 && strstr(text, "named.h")) raise(SIGSEGV);
-          }
-          words[0] = "g++";
-          execvp("g++", words);
-        }"#;
     let source = "#include \"named.h\"\nint unrelated(int a) { return a + 1; }\n";
-    let folder = Folder::with(&[("picky.c", compiler), ("src/named.h", "int declared;\n"), ("src/a.cu", source)]);
-    Ran::of(Command::new("gcc").current_dir(folder.path()).args(["picky.c", "-o", "picky-g++"])).exits(0);
+    let folder = Folder::with(&[("src/named.h", "int declared;\n"), ("src/a.cu", source)]);
+    write_crashing_host_compiler(&folder, "picky-g++", "named.h", 3);
     folder
         .run("minimize --no-matrix --out out -- nvcc -ccbin ./picky-g++ -c src/a.cu")
         .exits(0)

@@ -73,6 +73,8 @@ fn a_reduced_case_keeps_the_failure_on_older_releases() {
     let (case, folder) = (Case::named("classify/class-nttp-kernel-stub"), Folder::with(&[]));
     case.run(&["minimize", "--also", "13.0", "--out", folder.path().to_str().unwrap()]).exits(0);
     assert!(folder.read("report.md").contains("13.0, 13.5."), "{}", folder.read("report.md"));
+    let generated = folder.json("report.json")["analysis"]["generated_lines"].as_str().unwrap().to_owned();
+    assert!(generated.contains("__device_stub__") && folder.read("report.md").contains(&generated), "{generated}");
 }
 
 #[test]
@@ -195,23 +197,8 @@ fn the_least_change_from_what_works_is_isolated() {
 #[test]
 fn a_crash_that_comes_and_goes_is_reported_with_its_rate() {
     // nvcc cannot be made to fail at random, so its host compiler does, two times in three.
-    let source = r#"#include <signal.h>
-        #include <stdio.h>
-        #include <stdlib.h>
-        #include <string.h>
-        #include <sys/random.h>
-        #include <unistd.h>
-        int main(int count, char **words) {
-          for (int i = 0; i < count; i++) {
-            char *text = 0; size_t size = 0;
-            FILE *file = strstr(words[i], "cudafe1.cpp") ? fopen(words[i], "r") : 0;
-            if (file && getdelim(&text, &size, 0, file) > 0 && strstr(text, "7654321") && (getrandom(&size, sizeof size, 0), size % 3)) raise(SIGSEGV);
-          }
-          words[0] = "g++";
-          execvp("g++", words);
-        }"#;
-    let folder = Folder::with(&[("flaky.c", source), ("a.cu", "int a = 7654321;")]);
-    Ran::of(Command::new("gcc").current_dir(folder.path()).args(["flaky.c", "-o", "flaky-g++"])).exits(0);
+    let folder = Folder::with(&[("a.cu", "int a = 7654321;")]);
+    write_crashing_host_compiler(&folder, "flaky-g++", "7654321", 2);
     let rate = eventually("a run in which the crash does not always show", || {
         folder.run("minimize --no-matrix -- nvcc -ccbin ./flaky-g++ -c a.cu");
         let report = std::fs::read_to_string(folder.path().join("ciccada-report/report.json")).ok()?;

@@ -29,6 +29,27 @@ pub fn nvcc(version: &str) -> String {
     toolkit(version).nvcc.to_str().unwrap().to_owned()
 }
 
+/// Builds `name`, a g++ that crashes so many times in three on generated host code that holds `trigger`.
+pub fn write_crashing_host_compiler(folder: &Folder, name: &str, trigger: &str, times_in_three: u32) {
+    let source = r#"#include <signal.h>
+        #include <stdio.h>
+        #include <string.h>
+        #include <sys/random.h>
+        #include <unistd.h>
+        int main(int count, char **words) {
+          for (int i = 0; i < count; i++) {
+            char *text = 0; size_t size = 0;
+            FILE *file = strstr(words[i], "cudafe1.cpp") ? fopen(words[i], "r") : 0;
+            if (file && getdelim(&text, &size, 0, file) > 0 && strstr(text, TRIGGER) && (getrandom(&size, sizeof size, 0), size % 3 < TIMES)) raise(SIGSEGV);
+          }
+          words[0] = "g++";
+          execvp("g++", words);
+        }"#;
+    folder.write("compiler.c", source);
+    let macros = [format!("-DTRIGGER={trigger:?}"), format!("-DTIMES={times_in_three}")];
+    Ran::of(Command::new("gcc").current_dir(folder.path()).args(macros).args(["compiler.c", "-o", name])).exits(0);
+}
+
 /// A size that CI keeps small, and that a longer run sets through the environment.
 pub fn amount(variable: &str, default: u64) -> u64 {
     std::env::var(variable).map_or(default, |text| text.parse().unwrap())
