@@ -69,13 +69,14 @@ impl Input {
 
     /// How much it says that this token could not be removed. Any case has braces, a function and some names.
     fn weight(&self, at: usize, now: &Token) -> f64 {
-        const COMMONPLACE: [&str; 12] = [
+        const COMMONPLACE: [&str; 13] = [
             "struct",
             "class",
             "namespace",
             "template",
             "typename",
             "return",
+            "if",
             "void",
             "int",
             "auto",
@@ -92,6 +93,7 @@ impl Input {
             TokenKind::Word if !was.is_identifier() => 2.0,
             // A name that could be replaced means nothing to the compiler.
             TokenKind::Word if was.text != now.text || was.text.len() == 1 => 0.3,
+            TokenKind::Word if was.text.starts_with("__") => 8.0,
             _ => 4.0,
         };
         let is_in_body = self

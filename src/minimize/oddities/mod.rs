@@ -19,9 +19,10 @@ impl Oddity {
 
 /// The gravest first.
 pub(super) fn oddities(tree: &Tree) -> Vec<Oddity> {
-    const KINDS: [fn(&Tree) -> Vec<Oddity>; 8] = [
+    const KINDS: [fn(&Tree) -> Vec<Oddity>; 9] = [
         values::made_up_pointers,
         values::null_arguments,
+        values::null_addresses,
         results::missing_returns,
         values::unset_variables,
         values::divisions_by_zero,
@@ -75,6 +76,7 @@ mod tests {
             ("auto l = []() -> int {};", "auto l = []() -> int { return 0; };"),
             ("void f() { int a; int v[a]; } void g() { f(); }", "void f(int a) { int v[a]; } void g(int a) { f(a); }"),
             ("void f() { A *a = 0; a->b(); }", "void f(A *a) { a->b(); }"),
+            ("void k() { atomicAdd(0, 1); }", "void k(int *p) { atomicAdd(p, 1); }"),
             ("int a = b % 0;", "int a = b % 2;"),
             ("void f() { k<<<1>>>(); }", "void f() { k<<<1, 1>>>(); }"),
             ("void f(int v) { sizeof v; }", "auto f(int v) { return sizeof v; }"),

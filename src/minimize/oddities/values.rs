@@ -36,7 +36,7 @@ pub fn made_up_pointers(tree: &Tree) -> Vec<Oddity> {
         if tree.before(cast.start) == "(" && tree.text(cast.end) == ")" && !is_argument {
             cast = cast.start - 1..cast.end + 1;
         }
-        Some(unknown_value(tree, cast, pointer))
+        Some(unknown_value(tree, cast, &spell(&tree.tokens[pointer])))
     };
     (1..tree.tokens.len()).filter(|&at| tree.closer(at).is_some()).filter_map(oddity).collect()
 }
@@ -63,16 +63,28 @@ pub fn null_arguments(tree: &Tree) -> Vec<Oddity> {
             let nulls = calls
                 .filter_map(|call| tree.elements(call).get(index).cloned())
                 .filter(|span| is_null(tree, span.clone()));
-            found.extend(nulls.map(|null| unknown_value(tree, null, parameter.declaration.start..own)));
+            found.extend(
+                nulls.map(|null| unknown_value(tree, null, &spell(&tree.tokens[parameter.declaration.start..own]))),
+            );
         }
     }
     found
 }
 
+/// A null for the address that an atomic operation, a load, a store or a copy takes first.
+pub fn null_addresses(tree: &Tree) -> Vec<Oddity> {
+    let takes_address =
+        |name: &str| ["atomic", "__ld", "__st", "memcpy", "memset"].iter().any(|start| name.starts_with(start));
+    let calls = (1..tree.tokens.len()).filter(|&at| tree.opens(at, "(") && takes_address(tree.before(at)));
+    let nulls =
+        calls.filter_map(|open| tree.elements(open).into_iter().next()).filter(|first| is_null(tree, first.clone()));
+    nulls.map(|null| unknown_value(tree, null, "int *")).collect()
+}
+
 /// With a parameter or else a global variable of this type in the place of `value`.
-fn unknown_value(tree: &Tree, value: Span, of_type: Span) -> Oddity {
+fn unknown_value(tree: &Tree, value: Span, of_type: &str) -> Oddity {
     let name = fresh_name(tree);
-    let declaration = format!("{}{name}", spell(&tree.tokens[of_type]));
+    let declaration = format!("{of_type}{name}");
     let function = function_around(tree, value.start);
     let parameter = function.and_then(|function| with_parameter(tree, function, &declaration, &name));
     let outermost = tree.items.iter().find(|item| item.kind != ItemKind::Namespace && item.span.contains(&value.start));
