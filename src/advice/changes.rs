@@ -239,7 +239,8 @@ fn compute_where_used(tree: &Tree, at: usize) -> Option<Change> {
             && function_around(tree, at)
                 .is_some_and(|function| function.parent == variable.parent && !hides_a_name(function))
     };
-    let uses = tree.uses(variable, at).collect_vec();
+    // A library that was read before it means something else by that name.
+    let uses = tree.uses(variable, at).filter(|&other| other > at || !tree.tokens[other].library).collect_vec();
     let is_on_device = ["__device__", "__constant__"].iter().any(|word| tree.has(variable.prefix(), word));
     let declared = spell(&tree.tokens[tree.declared_type(variable)]);
     if !is_on_device || declared.contains('&') || !uses.iter().all(is_plain_read) {
