@@ -61,6 +61,7 @@ pub enum Job {
     Submission {
         id: String,
         toolkit: BuildId,
+        baseline: Option<BuildId>,
         case: Case,
         time: Duration,
     },

@@ -109,7 +109,7 @@ impl Worker {
             Job::Fuzz(batch) => self.fuzz(lab, batch).map(JobResult::Fuzzed),
             Job::Replay { analysis, .. } => replay(lab.driver(), analysis, false).map(JobResult::Replayed),
             Job::Minimize(reduction) => minimize(lab, reduction, observer),
-            Job::Submission { case, time, .. } => {
+            Job::Submission { case, baseline, time, .. } => {
                 let toolkits = self.toolkits.iter().map(|fast| fast.toolkit.clone()).collect_vec();
                 let confinement = Some(self.confinement()?);
                 let runner = Runner { stop: stop.within(Some(*time)), confinement, ..Runner::default() };
@@ -120,6 +120,7 @@ impl Worker {
                 match submission(
                     Lab { fast, matrix: &matrix, references: &matrix, runner: &runner, jobs: self.slots },
                     case,
+                    &Comparisons { baseline: *baseline, ..Comparisons::default() },
                     &budget,
                     observer,
                 ) {
@@ -159,10 +160,16 @@ fn minimize(lab: Lab, reduction: &Reduction, observer: &dyn Observer) -> Result<
     Ok(JobResult::Minimized { analysis: Box::new(minimized.analysis), others })
 }
 
-fn submission(lab: Lab, case: &Case, budget: &Stop, observer: &dyn Observer) -> Result<JobResult> {
+fn submission(
+    lab: Lab,
+    case: &Case,
+    comparisons: &Comparisons,
+    budget: &Stop,
+    observer: &dyn Observer,
+) -> Result<JobResult> {
     let workspace = Workspace::new()?;
     workspace.write_all(&case.sources)?;
-    let confirmed = match lab.reproduce(&case.recipe, workspace.path(), Effort::Repeated, &Comparisons::default())? {
+    let confirmed = match lab.reproduce(&case.recipe, workspace.path(), Effort::Repeated, comparisons)? {
         Reproduced::Failure(confirmed) => *confirmed,
         Reproduced::NoFailure(seen) => {
             let output = seen.compiled.output.lines().take(100).join("\n");

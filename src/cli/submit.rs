@@ -33,6 +33,9 @@ pub struct Arguments {
     /// Which of the service's releases or builds [default: its first]
     #[arg(long, value_name = "VERSION")]
     toolkit: Option<BuildId>,
+    /// Another of its releases, to compare with: whether that accepts the code, and what the compile costs
+    #[arg(long, value_name = "VERSION")]
+    baseline: Option<BuildId>,
     /// The folder for the report
     #[arg(long, value_name = "DIR", default_value = "ciccada-report")]
     out: PathBuf,
@@ -85,6 +88,7 @@ impl Arguments {
         let nvcc = named.filter(|nvcc| nvcc.is_file()).or_else(toolkit::first_found);
         let mut upload = Upload::gather(&command, nvcc.as_deref())?;
         upload.toolkit = self.toolkit;
+        upload.baseline = self.baseline;
         upload.notes.iter().for_each(|note| tracing::info!("{note}"));
         let interrupt = Stop::on_signals()?;
         let id = client.submit(&upload)?;

@@ -1,5 +1,6 @@
 //! The front end gives an ordinary error for code that a witness accepts.
 
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use anyhow::Result;
@@ -194,11 +195,17 @@ impl Rejected<'_> {
         const MOST_PLACES: usize = 8;
         static MARKER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"(?m)^# 1 "(.*)""#).expect("a valid pattern"));
         let (Files::Folder(cwd), driver) = (self.input.files, self.compiler.driver()) else { return Ok(None) };
-        let (root, mut places) = (driver.toolkit.root(), Vec::new());
+        let (root, here, mut places) = (driver.toolkit.root(), cwd.canonicalize()?, Vec::new());
+        // An upload can name any file in a line marker, and this process is not confined.
+        let may_read = |path: PathBuf| {
+            path.is_file()
+                && !path.starts_with(&root)
+                && (driver.runner.confinement.is_none() || path.starts_with(&here))
+        };
         for (step, source) in self.input.recipe.sources() {
             let text = driver.preprocess(step, source, self.stage, cwd)?;
             let files = MARKER.captures_iter(&text).map(|marker| marker[1].to_owned()).unique();
-            for file in files.filter(|file| cwd.join(file).canonicalize().is_ok_and(|path| !path.starts_with(&root))) {
+            for file in files.filter(|file| cwd.join(file).canonicalize().is_ok_and(may_read)) {
                 let text = read_text(&cwd.join(&file)).unwrap_or_default();
                 let is_test = |line: &&str| line.contains(MACRO) && (line.contains("defined") || line.contains("def "));
                 places.extend(text.lines().positions(|line| is_test(&line)).map(|at| format!("{file}:{}", at + 1)));

@@ -173,17 +173,22 @@ async fn submit(State(service): Shared, headers: HeaderMap, Json(upload): Json<U
             return Err(Refusal(StatusCode::SERVICE_UNAVAILABLE, reason));
         }
         let builds = || coordinator.toolkits.iter().map(|toolkit| toolkit.build);
-        let name = upload.toolkit.unwrap_or(coordinator.toolkits[0].build);
-        let toolkit = builds().find(|build| name.covers(*build)).ok_or_else(|| {
-            Refusal(StatusCode::BAD_REQUEST, format!("this service has CUDA {}, not {name}", builds().join(", ")))
-        })?;
+        let find = |name: BuildId| {
+            let reason = || format!("this service has CUDA {}, not {name}", builds().join(", "));
+            builds().find(|build| name.covers(*build)).ok_or_else(|| Refusal(StatusCode::BAD_REQUEST, reason()))
+        };
+        let toolkit = find(upload.toolkit.unwrap_or(coordinator.toolkits[0].build))?;
+        let baseline = upload.baseline.map(find).transpose()?;
+        if baseline == Some(toolkit) {
+            return Err(Refusal(StatusCode::BAD_REQUEST, "the baseline must be another toolkit".into()));
+        }
         let (case, notes) = upload.into_case().map_err(Refusal::with(StatusCode::BAD_REQUEST))?;
         // In order of arrival, and not to be guessed.
         let milliseconds = std::time::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis());
         let id = format!("{milliseconds:011x}{}", token::random_name()?);
         let arguments = case.recipe.steps[0].clone();
         let summary = Summary { sender, submitted: store::now(), toolkit, arguments, notes, ending: None };
-        let accepted = coordinator.accept(&id, &store::Upload { toolkit, case }, &summary, MAX_WAITING);
+        let accepted = coordinator.accept(&id, &store::Upload { toolkit, baseline, case }, &summary, MAX_WAITING);
         if !accepted.map_err(Refusal::with(StatusCode::INSUFFICIENT_STORAGE))? {
             return Err(Refusal(
                 StatusCode::TOO_MANY_REQUESTS,

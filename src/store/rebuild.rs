@@ -123,7 +123,7 @@ impl Rebuilt {
             if let Some(outcome) = outcome {
                 files.save_outcome(&id, &outcome, received)?;
             } else if let Some(case) = uploads.remove(&id) {
-                files.save_upload(&id, &Upload { toolkit, case })?;
+                files.save_upload(&id, &Upload { toolkit, baseline: None, case })?;
                 self.changes.put(&WAITING, &id, &toolkit)?;
             }
         }

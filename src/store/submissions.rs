@@ -22,6 +22,9 @@ pub const NO_SUCH_SUBMISSION: &str = "there is no such submission; it may have b
 #[derive(Serialize, Deserialize)]
 pub struct Upload {
     pub toolkit: BuildId,
+    /// The toolkit to compare with.
+    #[serde(default)]
+    pub baseline: Option<BuildId>,
     pub case: Case,
 }
 

@@ -44,12 +44,12 @@ fn a_rejection_keeps_its_message_and_its_witnesses() {
     let source = "__global__ void k(int *p) { __syncthreads(); p[threadIdx.x] = 1; }\nvoid launch() { k<<<1, 1>>>(nullptr); }\n\
         struct Pinned { Pinned(int); Pinned(Pinned &&) = delete; };\nvoid *make(int size) { return new auto(Pinned(size + 1)); }\n";
     let folder = Folder::with(&[("a.cu", source)]);
-    folder.run("minimize --also 13.0 --out out -- nvcc -c -std=c++20 -arch=sm_90a a.cu").exits(0).says("accepted by");
+    folder.run("minimize --no-matrix --out out -- nvcc -c -std=c++20 -arch=sm_90a a.cu").exits(0).says("accepted by");
     let (report, text, out) = (folder.json("out/report.json"), folder.read("out/report.md"), folder.path().join("out"));
     assert_eq!([&report["kind"], &report["input"]], ["rejects-valid", "valid"]);
     assert_eq!(report["args"], json!(["-c", "repro.cu"]));
     assert!(report["tokens"].as_u64().unwrap() < 35, "{text}");
-    assert!(["deleted function", "clang version", "It fails alike"].iter().all(|part| text.contains(part)), "{text}");
+    assert!(["deleted function", "clang version"].iter().all(|part| text.contains(part)), "{text}");
     for compiler in ["g++", "clang++"] {
         Ran::of(Command::new(compiler).current_dir(&out).args("-fsyntax-only -std=c++17 -x c++ repro.cu".split(' ')))
             .exits(0);
@@ -111,17 +111,21 @@ fn a_wrong_result_without_device_work_is_blamed_and_reduced() {
 }
 
 #[test]
-fn a_regression_in_registers_is_reduced_with_its_gap() {
+fn a_service_reduces_a_regression_with_its_gap_and_finds_witnesses_in_its_sandbox() {
     let (case, folder) = (Case::named("regression/column-maximum"), Folder::with(&[]));
-    let out = folder.path().to_str().unwrap();
-    case.run(&["minimize", "--no-matrix", "--baseline", "13.0", "--out", out]).exits(0);
-    let report = folder.json("report.json");
+    folder.write("case.cu", std::fs::read(case.folder.join("case.cu")).unwrap());
+    folder.write("valid.cu", "struct A { A(); A(A &&) = delete; }; auto a = new auto(A());");
+    let service = Service::start(&folder, &format!("{NO_FUZZING}toolkits = ['13.5', '13.0']\n"), "");
+    service.client("submit --out valid -- nvcc -c valid.cu").exits(0).says("rejects valid code").says("clang version");
+    assert!(folder.read("valid/report.md").contains("It fails alike"));
+    service.client(&format!("submit --baseline 13.0 --out out -- nvcc {}", case.args.join(" "))).exits(0);
+    let (report, out) = (folder.json("out/report.json"), folder.path().join("out"));
     let [before, now] = ["baseline", "now"]
         .map(|side| report["analysis"]["failure"]["comparison"]["cost"]["cost"][side].as_u64().unwrap());
     assert!(report["kind"] == case.kind && now >= before + 8 && report["tokens"].as_u64().unwrap() < 70, "{report}");
-    assert!([before, now].iter().all(|figure| folder.read("report.md").contains(&format!("{figure} registers"))));
-    repro_script(folder.path(), "13.5").exits(0);
-    repro_script(folder.path(), "13.0").exits(1);
+    assert!([before, now].iter().all(|figure| folder.read("out/report.md").contains(&format!("{figure} registers"))));
+    repro_script(&out, "13.5").exits(0);
+    repro_script(&out, "13.0").exits(1);
 }
 
 /// The nvcc here is slow on purpose, since no small file is known to take several times as long with 13.5 as with 13.0.

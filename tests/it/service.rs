@@ -44,19 +44,22 @@ fn only_the_token_opens_the_service_and_only_the_owner_its_state() {
 
 #[test]
 fn a_submission_cannot_read_the_servers_files() {
-    let folder = Folder::with(&[("secret.h", "#error the_secret\n")]);
+    let folder = Folder::with(&[("secret.h", "#error the_secret\n#ifdef __NVCC__\n")]);
     let service = Service::start(&folder, NO_FUZZING, "");
     let path = |name: &str| folder.path().join(name).display().to_string();
     let attempts = [
         format!("#include \"{}\"", path("secret.h")),
         format!("#include \"{}\"", path("state/token")),
         format!("asm(\".incbin \\\"{}\\\"\");", path("secret.h")),
-        format!("#line 1 \"{}\"\nint a = ;", path("secret.h")),
+        format!("#ifdef __NVCC__\n#line 1 \"{}\"\nint a = ;\n#endif", path("secret.h")),
     ];
     for text in attempts {
         let outcome = service.outcome(&service.submit(&text)).to_string();
         assert!(
-            outcome.contains("ordinary error") && !outcome.contains("the_secret") && !outcome.contains(&service.token),
+            outcome.contains("ordinary error")
+                && !outcome.contains("the_secret")
+                && !outcome.contains("secret.h:2")
+                && !outcome.contains(&service.token),
             "{outcome}"
         );
     }

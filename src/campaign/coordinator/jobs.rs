@@ -46,8 +46,8 @@ impl Coordinator {
             Priority::Submission => {
                 let Some((id, toolkit)) = self.next_submission(&live, toolkits)? else { return Ok(None) };
                 match self.store.upload(&id) {
-                    Ok(Upload { case, .. }) => {
-                        Some(Job::Submission { id, toolkit, case, time: self.settings.submission_time })
+                    Ok(Upload { case, baseline, .. }) => {
+                        Some(Job::Submission { id, toolkit, baseline, case, time: self.settings.submission_time })
                     }
                     Err(error) => {
                         drop(live);
@@ -74,7 +74,13 @@ impl Coordinator {
     fn next_submission(&self, live: &Live, toolkits: &[BuildId]) -> Result<Option<(String, BuildId)>> {
         let waiting = self.store.view().under(&WAITING, "")?.into_iter();
         let mut possible = waiting.filter_map(|(id, name)| Some((id, self.build_for(name)?)));
-        Ok(possible.find(|(id, build)| toolkits.contains(build) && live.is_free(&Priority::Submission.ticket(id))))
+        let has_baseline = |id: &str| {
+            let baseline = self.store.upload(id).ok().and_then(|upload| upload.baseline);
+            baseline.is_none_or(|baseline| toolkits.contains(&baseline))
+        };
+        Ok(possible.find(|(id, build)| {
+            toolkits.contains(build) && live.is_free(&Priority::Submission.ticket(id)) && has_baseline(id)
+        }))
     }
 
     fn next_replay(&self, live: &Live, toolkits: &[BuildId]) -> Result<Option<Job>> {

@@ -35,6 +35,9 @@ pub struct Upload {
     command: Option<String>,
     /// The service's first if none.
     pub toolkit: Option<BuildId>,
+    /// Another of the service's toolkits, to compare with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<BuildId>,
     /// What was changed or left out on the way, in sentences for the user.
     #[serde(skip)]
     pub notes: Vec<String>,
