@@ -138,8 +138,14 @@ fn kills_of_workers_and_of_nats_lose_nothing() {
             nats.running.end_with(Signal::SIGKILL);
             nats = Nats::start(&folder, "");
         } else {
+            let joined = || folder.read("worker.log").matches("joined as").count();
             worker.end_with(Signal::SIGKILL);
+            let before = joined();
             worker = start_worker(&folder, &options);
+            // A worker that finds no NATS as it starts ends with an error.
+            if round % 3 == 1 {
+                eventually("the worker to join", || (joined() > before).then_some(()));
+            }
         }
     }
     assert_nothing_lost_or_doubled(&service, &folder, &submissions);
