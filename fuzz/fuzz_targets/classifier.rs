@@ -35,7 +35,13 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
             in_main_thread: true,
             samples,
         };
-        let outcome = Outcome { status: 1, output: text.into(), deaths: vec![death], commands: Vec::new(), cpu: Default::default() };
+        let outcome = Outcome {
+            status: 1,
+            output: text.into(),
+            deaths: vec![death],
+            commands: Vec::new(),
+            cpu: Default::default(),
+        };
         if let Some(failure) = classify(&outcome, &Files(text)).ok().as_ref().and_then(|verdict| verdict.failure()) {
             assert!(failure.id.len() == 12 && !failure.title.contains('\n'));
         }

@@ -6,15 +6,14 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::hits::Hits;
-use super::job::{Hit, Seed};
-use super::{Batch, BatchResult, Worker};
+use super::job::Seed;
+use super::{Batch, BatchResult, Worker, checked};
 use crate::execute::gpu::Device;
 use crate::generate::{Class, Generator, Program, RuleKey, Setup, Target, seeded_bytes};
 use crate::nvcc::{Arguments, Case, Extent, FastPath};
 use crate::process::{Interrupted, Runner, thread_cpu_time};
 use crate::store::Totals;
 use crate::syntax::Source;
-use crate::triage::wrong_code::{Checker, Comparison};
 use crate::triage::{Lab, Validity};
 use crate::verdict::{Compiled, Stage, Verdict};
 
@@ -74,19 +73,16 @@ pub fn trial(fast: &FastPath, runner: &Runner, setup: &Setup, program: &Program,
     Ok(Trial { compiled, validity: if is_invalid { Validity::Invalid } else { Validity::Valid } })
 }
 
-/// The newest that the toolkit takes, which is the one that it writes.
-pub fn ptx_version(fast: &FastPath, runner: &Runner) -> Result<String> {
-    Ok(fast.driver(runner).ptx_version()?.to_string())
-}
-
-struct Run<'a> {
-    worker: &'a Worker,
-    lab: Lab<'a>,
-    batch: &'a Batch,
-    generator: Generator<'a>,
-    hits: Hits<'a>,
+pub(super) struct Run<'a> {
+    pub worker: &'a Worker,
+    pub lab: Lab<'a>,
+    pub batch: &'a Batch,
+    pub generator: Generator<'a>,
+    pub hits: Hits<'a>,
     rules: FxHashMap<RuleKey, (u64, u64)>,
-    totals: Totals,
+    pub totals: Totals,
+    /// Programs with one right answer, until there are enough for a compile.
+    pub unchecked: Vec<Program>,
 }
 
 impl Worker {
@@ -102,9 +98,12 @@ impl Worker {
             hits: Hits::new(self, lab, &batch.known),
             rules: FxHashMap::default(),
             totals: Totals::default(),
+            unchecked: Vec::new(),
         };
-        for position in 1..=batch.programs {
-            match run.try_program(&mut Unstructured::new(&seeded_bytes(batch_seed(batch), position))) {
+        let programs = checked::programs(batch, setup.target);
+        for position in 1..=programs {
+            let tried = run.try_program(&mut Unstructured::new(&seeded_bytes(batch_seed(batch), position)));
+            match tried.and_then(|()| run.check_if_due(position == programs)) {
                 Err(error) if error.is::<Interrupted>() => break,
                 Err(error) if !run.hits.discoveries.is_empty() => {
                     tracing::warn!("a batch ends early, with what it has found: {error:#}");
@@ -125,12 +124,8 @@ impl Worker {
     }
 
     fn setup(&self, lab: Lab, batch: &Batch) -> Result<Setup> {
-        let (target, arch) = match (batch.target, &self.device) {
-            (Target::DefinedOnGpu, None) => (Target::Cuda, batch.arch),
-            // Half keep to rules with a host meaning, so that the host can vouch for them.
-            (Target::DefinedOnGpu, Some(device)) => {
-                (if batch.index.is_multiple_of(2) { Target::Defined } else { batch.target }, device.arch())
-            }
+        let (target, arch) = match (batch.target, self.device.as_deref()) {
+            (Target::DefinedOnGpu, device) => (checked::target(batch, device), device.map_or(batch.arch, Device::arch)),
             (target, _) => (target, batch.arch),
         };
         let mut setup = Setup::choose(
@@ -151,10 +146,8 @@ impl Worker {
             setup.headers.clear();
         }
         setup.flags.extend(batch.extra_flags.iter().cloned());
-        if target == Target::Ptx {
-            let known = self.memory.lock().ptx_versions.get(&batch.toolkit).cloned();
-            setup.ptx_version = known.map_or_else(|| ptx_version(lab.fast, lab.runner), Ok)?;
-            self.memory.lock().ptx_versions.insert(batch.toolkit, setup.ptx_version.clone());
+        if matches!(target, Target::Ptx | Target::DefinedPtx) {
+            setup.ptx_version = lab.fast.ptx_version(lab.runner)?.to_string();
         }
         Ok(setup)
     }
@@ -191,46 +184,15 @@ impl Run<'_> {
         };
         self.totals.generation_seconds += (thread_cpu_time() - started).as_secs_f64();
         let Ok(program) = program else { return Ok(()) };
-        if let (Target::Defined | Target::DefinedOnGpu, Some(device)) = (setup.target, &self.worker.device) {
-            return self.compare_values(&**device, &program);
+        if self.batch.target == Target::DefinedOnGpu {
+            self.unchecked.push(program);
+            return Ok(());
         }
         let trial = trial(self.lab.fast, self.lab.runner, setup, &program, Depth::of(&program, roll))?;
         self.count(&program.case, &trial, Some(&program))
     }
 
-    fn compare_values(&mut self, device: &dyn Device, program: &Program) -> Result<()> {
-        let checker = Checker::new(self.lab, device);
-        match checker.compare(program)? {
-            Comparison::NotBuilt(failed) => {
-                let (case, compiled) = *failed;
-                return self.count(&case, &Trial { compiled, validity: Validity::Valid }, Some(program));
-            }
-            Comparison::Agree => {}
-            Comparison::Differ(mismatch) => {
-                tracing::info!("the {:?} build of a program computes other values; reducing it", mismatch.suspect);
-                // It is no finding until it is reduced, so the end of the campaign's time must not cut that short.
-                let runner = self.lab.runner.with_stop(self.lab.runner.stop.without_deadline());
-                let patient = Checker::new(Lab { runner: &runner, ..self.lab }, device);
-                if let Some(analysis) = patient.investigate(&self.generator, program, &mismatch)? {
-                    let seed = Some(Seed { target: self.batch.target, derivation: program.derivation.clone() });
-                    self.hits.all.push(Hit {
-                        signature: Some(analysis.failure.id.clone()),
-                        finding: None,
-                        toolkit: self.batch.toolkit,
-                        input: None,
-                        seed,
-                        is_slow: false,
-                    });
-                    self.hits.discoveries.push(analysis);
-                }
-            }
-        }
-        self.totals.ran_on_gpu += 1;
-        self.totals.compiles += checker.builds.for_device().len() as u64 - 1;
-        self.count(&program.case, &Trial { compiled: Compiled::default(), validity: Validity::Valid }, Some(program))
-    }
-
-    fn count(&mut self, case: &Case, trial: &Trial, program: Option<&Program>) -> Result<()> {
+    pub(super) fn count(&mut self, case: &Case, trial: &Trial, program: Option<&Program>) -> Result<()> {
         let (verdict, totals) = (&trial.compiled.verdict, &mut self.totals);
         let (is_rejected, is_valid) =
             (u64::from(*verdict == Verdict::Rejected), u64::from(trial.validity == Validity::Valid));

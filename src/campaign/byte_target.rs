@@ -3,7 +3,7 @@
 use anyhow::Result;
 use arbitrary::Unstructured;
 
-use super::{Depth, Trial, ptx_version, trial};
+use super::{Depth, Trial, trial};
 use crate::generate::{Generator, Grammar, Options, Program, Sampler, Setup, Target};
 use crate::nvcc::FastPath;
 use crate::process::Runner;
@@ -25,7 +25,7 @@ impl ByteTarget {
         let (architectures, fast) = (toolkit.targets()?, FastPath::new(toolkit));
         Ok(Self {
             grammar: Grammar::load(&[])?,
-            ptx_version: ptx_version(&fast, &Runner::default())?,
+            ptx_version: fast.ptx_version(&Runner::default())?.to_string(),
             fast,
             architectures,
         })

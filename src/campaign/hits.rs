@@ -70,7 +70,7 @@ impl<'a> Hits<'a> {
         Ok(())
     }
 
-    fn is_known(&self, signature: &str) -> bool {
+    pub fn is_known(&self, signature: &str) -> bool {
         self.known.signatures.contains(signature) || self.discovered.contains(signature)
     }
 
@@ -115,13 +115,17 @@ impl<'a> Hits<'a> {
         if self.known.uses_catalogue {
             self.worker.recognize(self.lab, &mut analysis);
         }
+        self.add_discovery(analysis);
+        Ok(())
+    }
+
+    pub fn add_discovery(&mut self, analysis: Analysis) {
         if analysis.is_minimized && analysis.failure.is_coarse() {
             self.catalogued.push(Trigger::of(&analysis));
         } else {
-            self.discovered.insert(confirmed.failure.id.clone());
+            self.discovered.insert(analysis.failure.id.clone());
         }
         self.discoveries.push(analysis);
-        Ok(())
     }
 }
 

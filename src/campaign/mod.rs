@@ -6,6 +6,7 @@
 mod activity;
 mod batch;
 mod byte_target;
+mod checked;
 mod coordinator;
 mod feedback;
 mod hits;
@@ -19,7 +20,7 @@ mod share;
 mod worker;
 
 pub use activity::{Activity, Heartbeat};
-pub use batch::{Depth, Trial, ptx_version, trial};
+pub use batch::{Depth, Trial, trial};
 pub use byte_target::ByteTarget;
 pub use coordinator::{Announcement, Coordinator, Status, WorkerStatus};
 pub use feedback::features;

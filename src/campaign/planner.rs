@@ -31,14 +31,14 @@ struct Venue {
 
 impl Aim {
     /// Its target, its share of the batches, and the programs of one batch: a few seconds' worth.
-    fn plan(self) -> (Target, usize, u64) {
+    fn plan(self, has_gpu: bool) -> (Target, usize, u64) {
         match self {
             Self::Cuda => (Target::Cuda, 30, 200),
             Self::Corpus => (Target::Cuda, 3, 60),
             Self::Link => (Target::Linked, 3, 20),
             Self::Ptx => (Target::Ptx, 10, 300),
             Self::Nvrtc => (Target::Nvrtc, 2, 80),
-            Self::WrongCode => (Target::DefinedOnGpu, 12, 30),
+            Self::WrongCode => (Target::DefinedOnGpu, if has_gpu { 12 } else { 3 }, 30),
         }
     }
 }
@@ -88,7 +88,7 @@ impl Planner {
         self.neighbours.push((seed, NEIGHBOUR_BATCHES));
     }
 
-    /// `None` if the campaign has none of these toolkits, or nothing to do without a GPU.
+    /// `None` if the campaign has none of these toolkits.
     pub fn plan(
         &mut self,
         settings: &Settings,
@@ -101,9 +101,9 @@ impl Planner {
         let mut bytes = Unstructured::new(&bytes);
         let venues = self.venues.iter().filter(|venue| toolkits.contains(&venue.build)).collect_vec();
         let venue = *bytes.choose(&venues).ok()?;
-        let aims = venue.aims.iter().filter(|aim| has_gpu || **aim != Aim::WrongCode);
-        let aim = *bytes.choose(&aims.flat_map(|aim| std::iter::repeat_n(*aim, aim.plan().1)).collect_vec()).ok()?;
-        let (target, _, programs) = aim.plan();
+        let aims = venue.aims.iter().flat_map(|aim| std::iter::repeat_n(*aim, aim.plan(has_gpu).1));
+        let aim = *bytes.choose(&aims.collect_vec()).ok()?;
+        let (target, _, programs) = aim.plan(has_gpu);
         let mut parents = Vec::new();
         let fitting = self.neighbours.iter_mut().filter(|(seed, _)| seed.target == target && aim != Aim::Corpus);
         for (seed, batches_left) in fitting.take(PARENTS_PER_BATCH) {

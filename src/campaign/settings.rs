@@ -24,7 +24,7 @@ pub enum Aim {
     Ptx,
     /// CUDA C++ through NVRTC
     Nvrtc,
-    /// Programs with one right answer, run on a GPU
+    /// Programs with one right answer, run on the CPU and on a GPU if there is one
     WrongCode,
 }
 

@@ -17,7 +17,8 @@ use crate::minimize::Observer;
 use crate::nvcc::{Case, FastPath};
 use crate::process::{Confinement, DiskFull, Interrupted, Runner, Stop, Workspace, cpu_time};
 use crate::store::SubmissionOutcome;
-use crate::toolkit::{BuildId, Toolkit};
+use crate::toolkit::Toolkit;
+use crate::triage::wrong_code::Checker;
 use crate::triage::{Attribution, Confirmed, Effort, InputOrigin, Lab, Reproduced, Trigger, replay};
 use crate::verdict::Verdict;
 
@@ -38,7 +39,6 @@ pub struct Worker {
 pub(super) struct Memory {
     /// For each signature of the fast path: how often it was seen, and that of the real command if it failed too.
     pub confirmed: FxHashMap<String, (u32, Option<String>)>,
-    pub ptx_versions: FxHashMap<BuildId, String>,
     pub cpu_on_slow_programs: Duration,
     cpu_reported: Duration,
 }
@@ -108,6 +108,11 @@ impl Worker {
         let mut result = match job {
             Job::Fuzz(batch) => self.fuzz(lab, batch).map(JobResult::Fuzzed),
             Job::Replay { analysis, .. } => replay(lab.driver(), analysis, false).map(JobResult::Replayed),
+            Job::Minimize(reduction) if reduction.failure.miscompile.is_some() => {
+                let checker = Checker::new(lab, self.device.as_deref());
+                let analysis = checker.reduce(&reduction.input.case, &reduction.failure, reduction.time, observer)?;
+                Ok(JobResult::Minimized { analysis: Box::new(analysis), others: Vec::new() })
+            }
             Job::Minimize(reduction) => minimize(lab, reduction, observer),
             Job::Submission { case, baseline, time, .. } => {
                 let toolkits = self.toolkits.iter().map(|fast| fast.toolkit.clone()).collect_vec();

@@ -13,7 +13,8 @@ use serde::{Deserialize, Serialize};
 use super::options::{JobsOption, healthy_toolkits, local_gpu};
 use super::terminal::{end_progress, progress, say};
 use super::{DONE, NEGATIVE};
-use crate::generate::{Grammar, Sampler, Target, stand_alone};
+use crate::execute::Kernel;
+use crate::generate::{Class, Grammar, Sampler, Target};
 use crate::minimize::parallel_map;
 use crate::nvcc::FastPath;
 use crate::process::{Runner, Stop};
@@ -21,7 +22,7 @@ use crate::report::write_under_free_name;
 use crate::syntax::Source;
 use crate::toolkit::Arch;
 use crate::triage::Lab;
-use crate::triage::wrong_code::{Builds, Built};
+use crate::triage::wrong_code::{Built, Checker, Test};
 
 /// Look for wrong code with a GPU machine that has no toolkit and no network
 #[derive(clap::Args)]
@@ -69,8 +70,8 @@ enum Action {
 struct Packed {
     name: String,
     arch: Arch,
-    flags: String,
-    source: String,
+    flags: Vec<String>,
+    kernel: Kernel,
     built: Built,
 }
 
@@ -95,22 +96,22 @@ fn make(file: &Path, arch: Arch, count: u64, seed: u64, toolkit: Option<String>,
         runner: &Runner { stop: Stop::on_signals()?, ..Runner::default() },
         jobs,
     };
+    let ptx_version = fast.ptx_version(lab.runner)?;
     let sampler = |target| Sampler {
         grammar: &grammar,
         target,
         toolkit: fast.toolkit.version,
         architectures: vec![arch],
-        ptx_version: String::new(),
+        ptx_version: ptx_version.to_string(),
         seed,
     };
-    let samplers = [sampler(Target::Defined), sampler(Target::DefinedOnGpu)];
+    let samplers = [Target::Defined, Target::DefinedOnGpu, Target::DefinedPtx].map(sampler);
     let pack = |&index: &u64| {
-        let (setup, program) = samplers[index as usize % 2].program(index)?;
-        let (name, flags, source) =
-            (format!("seed{seed}-{index:06}.cu"), setup.options().join(" "), program.case.sources[0].text.clone());
-        let builds = Builds::new(lab, arch);
-        let built = builds.build(&program)?.ok().map(|built| builds.with_host_checked(&program, built)).transpose()?;
-        Ok(built.map(|built| Packed { name, arch, flags, source, built }))
+        let (_, program) = samplers[index as usize % samplers.len()].program(index)?;
+        let test = Test::generated(&program.case, program.class == Class::Defined);
+        let built = Checker::new(lab, None).build(std::slice::from_ref(&test), true)?.ok();
+        let (name, flags) = (format!("seed{seed}-{index:06}.cu"), test.options.words());
+        Ok(built.map(|built| Packed { name, arch, flags, kernel: test.kernel, built }))
     };
     let created = File::create_new(file).with_context(|| format!("cannot create {}", file.display()))?;
     let (mut out, mut written) = (GzEncoder::new(BufWriter::new(created), Compression::default()), 0);
@@ -132,20 +133,17 @@ fn run(file: &Path, out: &Path) -> Result<ExitCode> {
     let lines = BufReader::new(GzDecoder::new(File::open(file).with_context(not_a_bundle)?)).lines();
     let (device, mut ran, mut mismatches) = (local_gpu().context("running a bundle needs a GPU")?, 0, 0);
     for line in lines {
-        let Packed { name, arch, flags, source, built } =
+        let Packed { name, arch, flags, kernel, built } =
             serde_json::from_str(&line.with_context(not_a_bundle)?).with_context(not_a_bundle)?;
         ensure!(arch.number == device.arch().number, "the bundle is for {arch}, and this GPU is {}", device.arch());
         ran += 1;
-        if let Some(mismatch) =
-            built.run(&*device)?.filter(|first| built.run(&*device).is_ok_and(|second| second.as_ref() == Some(first)))
+        let suspect = || anyhow::Ok(built.read(Some(&*device))?.pop().and_then(|readings| readings.suspect()));
+        if let Some((build, mismatch)) =
+            suspect()?.filter(|first| suspect().is_ok_and(|again| again.as_ref() == Some(first)))
         {
             mismatches += 1;
-            let text = format!(
-                "// flags: {flags}\n// wrong: the {:?} build, through {}\n{}",
-                mismatch.suspect,
-                mismatch.stage,
-                stand_alone(&source, Some(&mismatch.expected))?
-            );
+            let flags = build.options(&crate::nvcc::Arguments::parse(flags)).words().join(" ");
+            let text = format!("// flags: {flags}\n{}", kernel.reproducer(mismatch.expectation));
             let path = write_under_free_name(&Source::new(name.rsplit('/').next().unwrap_or_default(), text), out)?;
             say!("{}: {} is to blame", path.display(), mismatch.stage);
         }

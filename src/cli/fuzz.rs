@@ -93,11 +93,8 @@ impl Campaign {
         )?;
         corpus.extend(known::seeds().filter(|_| settings.built_in_corpus));
         let device = match (settings.aims.is_empty() || settings.aims.contains(&Aim::WrongCode)).then(local_gpu) {
-            Some(Err(reason)) if settings.aims == [Aim::WrongCode] && settings.jobs > 0 => {
-                return Err(reason.context("looking for wrong code needs a GPU"));
-            }
             Some(Err(reason)) => {
-                tracing::info!("no GPU ({reason}), so this machine looks for crashes and not for wrong code");
+                tracing::info!("no GPU ({reason}), so this machine can find the wrong code of cicc, but not of ptxas");
                 None
             }
             found => found
@@ -181,6 +178,13 @@ impl Arguments {
                 findings.len(),
                 known.len()
             );
+            if totals.evaluated + totals.not_evaluated > 0 {
+                let crate::store::Totals { evaluated, not_evaluated, unexplained, .. } = totals;
+                say!(
+                    "the evaluator ran {evaluated} programs and gave up on {not_evaluated}; {unexplained} mismatches \
+                     could not be blamed on a compiler; -v shows both"
+                );
+            }
             if status.minimizations_waiting > 0 {
                 say!(
                     "{} are not minimized yet; the next run takes them up, as does `ciccada fuzz --time 0s --finish`",

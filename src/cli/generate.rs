@@ -5,7 +5,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::DONE;
 use super::terminal::say;
-use crate::generate::{Grammar, Sampler, Target, stand_alone};
+use crate::execute::Kernel;
+use crate::generate::{Grammar, Sampler, Target};
 use crate::report::LooseFiles;
 use crate::syntax::Source;
 use crate::toolkit::{self, Arch};
@@ -63,8 +64,8 @@ impl Arguments {
         let mut folder = self.out.as_deref().map(LooseFiles::open).transpose()?;
         for index in 0..self.count {
             let (setup, program) = sampler.program(index)?;
-            let text = &program.case.sources[0].text;
-            let text = if self.defined { stand_alone(text, None)? } else { text.clone() };
+            let source = &program.case.sources[0];
+            let text = if self.defined { Kernel::of(source).stand_alone() } else { source.text.clone() };
             let origin = format!(
                 "// ciccada {}, seed {}, program {index}, for CUDA {}",
                 env!("CARGO_PKG_VERSION"),

@@ -1,7 +1,7 @@
 //! Runs cubins on a GPU. The driver is loaded at run time in a child process, so ciccada works
 //! without one, and a kernel that faults costs only that child.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CString, c_char, c_int, c_void};
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -12,34 +12,54 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use libloading::Library;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
+use super::{Launch, MOST_INPUTS, MOST_THREADS, OUTPUTS, Outputs};
 use crate::toolkit::Arch;
 
-/// A checked program is `KERNEL(inputs, outputs)`, run as one block.
-pub const KERNEL: &CStr = c"checked";
-pub const THREADS: usize = 64;
 /// The subcommand that runs [`serve`].
 pub const SUBCOMMAND: &str = "gpu-runner";
-/// Every loop of a checked program is bounded, so a kernel that takes this long was miscompiled.
-const KERNEL_TIME: Duration = Duration::from_secs(20);
+/// Every loop of a checked program is bounded, so a kernel ends within milliseconds.
+const KERNEL_TIME: Duration = Duration::from_secs(2);
 const START_TIME: Duration = Duration::from_secs(60);
 
-/// Each thread's checksum, or how the kernel failed.
-pub type Values = Result<Vec<u64>, String>;
+/// Kernels of one module, to be run one after another.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Request {
+    /// In base64.
+    cubin: String,
+    pub kernels: Vec<String>,
+    pub launch: Launch,
+}
+
+impl Request {
+    pub fn new(cubin: &[u8], kernels: Vec<String>, launch: Launch) -> Self {
+        Self { cubin: BASE64_STANDARD.encode(cubin), kernels, launch }
+    }
+
+    pub fn cubin(&self) -> Result<Vec<u8>> {
+        Ok(BASE64_STANDARD.decode(&self.cubin)?)
+    }
+}
+
+/// How a kernel ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ran {
+    Finished(Outputs),
+    Faulted,
+    TimedOut,
+}
+
+impl Ran {
+    pub fn outputs(&self) -> Option<&Outputs> {
+        if let Self::Finished(outputs) = self { Some(outputs) } else { None }
+    }
+}
 
 pub trait Device: Send + Sync {
     fn arch(&self) -> Arch;
-    /// Fails if the GPU cannot be used at all.
-    fn run(&self, cubin: &[u8]) -> Result<Values>;
-}
-
-/// Thread `t` reads from position `t` on. Values at the edges of each width alternate with random ones.
-pub fn inputs() -> Vec<u64> {
-    let edges = [7u32, 8, 15, 16, 31, 32, 63]
-        .into_iter()
-        .flat_map(|bit| [1u64 << bit, (1 << bit) - 1, (1u64 << bit).wrapping_neg()]);
-    let edges = [0, 1, u64::MAX].into_iter().chain(edges).flat_map(|edge| [Some(edge), None, None]);
-    edges.enumerate().map(|(at, edge)| edge.unwrap_or_else(|| xxhash_rust::xxh3::xxh3_64(&[at as u8]))).collect()
+    /// One result for each kernel. Fails if the GPU cannot be used at all.
+    fn run(&self, request: &Request) -> Result<Vec<Ran>>;
 }
 
 pub struct Gpu {
@@ -66,24 +86,16 @@ impl Device for Gpu {
         self.arch
     }
 
-    fn run(&self, cubin: &[u8]) -> Result<Values> {
-        let mut slot = self.runner.lock();
-        let mut runner =
-            slot.take().map_or_else(|| RunnerProcess::start(&self.program).map(|(runner, _)| runner), Ok)?;
-        writeln!(
-            runner.child.stdin.as_mut().context("the GPU runner has no input")?,
-            "{}",
-            BASE64_STANDARD.encode(cubin)
-        )?;
-        let reply = match runner.replies.recv_timeout(KERNEL_TIME) {
-            Err(mpsc::RecvTimeoutError::Timeout) => return Ok(Err("the kernel does not finish".into())),
-            reply => reply.context("the process that runs kernels was killed")?,
-        };
-        let values: Values =
-            serde_json::from_str::<Result<Values, String>>(&reply)?.map_err(|reason| anyhow!(reason))?;
-        // After a fault the context is unusable, so the next kernel gets a new process.
-        *slot = values.is_ok().then_some(runner);
-        Ok(values)
+    fn run(&self, request: &Request) -> Result<Vec<Ran>> {
+        let (mut slot, mut results) = (self.runner.lock(), Vec::new());
+        while results.len() < request.kernels.len() {
+            let mut runner =
+                slot.take().map_or_else(|| RunnerProcess::start(&self.program).map(|(runner, _)| runner), Ok)?;
+            let rest = Request { kernels: request.kernels[results.len()..].to_vec(), ..request.clone() };
+            // After a fault the context is unusable, so the next kernel gets a new process.
+            *slot = runner.run(&rest, &mut results)?.then_some(runner);
+        }
+        Ok(results)
     }
 }
 
@@ -105,6 +117,27 @@ impl RunnerProcess {
             serde_json::from_str(&runner.replies.recv_timeout(START_TIME).context("the CUDA driver does not answer")?)?;
         Ok((runner, greeting.map_err(|reason| anyhow!(reason))?))
     }
+
+    /// Adds a result for each kernel up to the first that does not finish. False if there is such a one.
+    fn run(&mut self, request: &Request, results: &mut Vec<Ran>) -> Result<bool> {
+        let input = self.child.stdin.as_mut().context("the GPU runner has no input")?;
+        input.write_all((serde_json::to_string(request)? + "\n").as_bytes())?;
+        for _ in &request.kernels {
+            let ran = match self.replies.recv_timeout(KERNEL_TIME) {
+                Err(mpsc::RecvTimeoutError::Timeout) => Ran::TimedOut,
+                reply => {
+                    let reply = reply.context("the process that runs kernels was killed")?;
+                    serde_json::from_str::<Result<Ran, String>>(&reply)?.map_err(|reason| anyhow!(reason))?
+                }
+            };
+            let has_finished = ran.outputs().is_some();
+            results.push(ran);
+            if !has_finished {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
 }
 
 impl Drop for RunnerProcess {
@@ -114,14 +147,15 @@ impl Drop for RunnerProcess {
     }
 }
 
-/// The child process: greets with the architecture, then answers each line that holds a cubin.
+/// The child process: greets with the architecture, then answers each request with a line for each kernel.
 pub fn serve() -> Result<()> {
     let cuda = Cuda::open();
     println!("{}", serde_json::to_string(&cuda.as_ref().map(|cuda| cuda.arch).map_err(|error| format!("{error:#}")))?);
     let Ok(cuda) = cuda else { return Ok(()) };
     for line in std::io::stdin().lines() {
-        let values = cuda.run(&BASE64_STANDARD.decode(line?)?).map_err(|error| format!("{error:#}"));
-        println!("{}", serde_json::to_string(&values)?);
+        if let Err(error) = cuda.answer(&serde_json::from_str(&line?)?) {
+            println!("{}", serde_json::to_string(&Err::<Ran, _>(format!("{error:#}")))?);
+        }
     }
     Ok(())
 }
@@ -175,34 +209,46 @@ impl Cuda {
         }
         call!(library, "cuDevicePrimaryCtxRetain", &mut context => *mut Handle, device => c_int)?;
         call!(library, "cuCtxSetCurrent", context => Handle)?;
-        for (buffer, words) in buffers.iter_mut().zip([inputs().len(), THREADS]) {
+        for (buffer, words) in buffers.iter_mut().zip([MOST_INPUTS, OUTPUTS]) {
             call!(library, "cuMemAlloc_v2", buffer => *mut u64, words * 8 => usize)?;
         }
         Ok(Self { library, arch: Arch { number: (capability[0] * 10 + capability[1]) as u32, suffix: None }, buffers })
     }
 
-    fn run(&self, cubin: &[u8]) -> Result<Values> {
+    fn answer(&self, request: &Request) -> Result<()> {
+        let (cubin, mut module) = (request.cubin()?, std::ptr::null_mut());
         ensure!(cubin.starts_with(b"\x7fELF"), "that is not a cubin");
-        let (library, mut buffers, inputs, mut outputs) = (&self.library, self.buffers, inputs(), vec![0u64; THREADS]);
-        let (mut module, mut kernel, none): (Handle, Handle, Handle) = Default::default();
-        call!(library, "cuModuleLoadData", &mut module => *mut Handle, cubin.as_ptr() => *const u8)?;
-        call!(library, "cuModuleGetFunction", &mut kernel => *mut Handle, module => Handle, KERNEL.as_ptr() => *const c_char)?;
-        for (buffer, words) in buffers.into_iter().zip([&inputs, &outputs]) {
+        call!(self.library, "cuModuleLoadData", &mut module => *mut Handle, cubin.as_ptr() => *const u8)?;
+        for name in &request.kernels {
+            let ran = self.run(module, &CString::new(name.as_str())?, &request.launch)?;
+            println!("{}", serde_json::to_string(&Ok::<_, String>(&ran))?);
+            if ran == Ran::Faulted {
+                return Ok(());
+            }
+        }
+        call!(self.library, "cuModuleUnload", module => Handle)
+    }
+
+    fn run(&self, module: Handle, name: &CString, Launch { threads, inputs }: &Launch) -> Result<Ran> {
+        ensure!(*threads <= MOST_THREADS && inputs.len() <= MOST_INPUTS, "that launch is too large");
+        let (library, mut buffers, mut outputs) = (&self.library, self.buffers, vec![0u64; OUTPUTS]);
+        let (mut kernel, none): (Handle, Handle) = Default::default();
+        call!(library, "cuModuleGetFunction", &mut kernel => *mut Handle, module => Handle, name.as_ptr() => *const c_char)?;
+        for (buffer, words) in buffers.into_iter().zip([inputs, &outputs]) {
             call!(library, "cuMemcpyHtoD_v2", buffer => u64, words.as_ptr() => *const u64, words.len() * 8 => usize)?;
         }
         let mut parameters = buffers.each_mut().map(std::ptr::from_mut);
-        call!(library, "cuLaunchKernel", kernel => Handle, 1 => u32, 1 => u32, 1 => u32, THREADS as u32 => u32, 1 => u32, 1 => u32,
+        call!(library, "cuLaunchKernel", kernel => Handle, 1 => u32, 1 => u32, 1 => u32, *threads as u32 => u32, 1 => u32, 1 => u32,
             0 => u32, none => Handle, parameters.as_mut_ptr() => *mut *mut u64, none => Handle)?;
         match call!(library, "cuCtxSynchronize") {
             Err(fault)
                 if fault.downcast_ref().is_some_and(|CallFailed { status, .. }| KERNEL_FAULTS.contains(status)) =>
             {
-                return Ok(Err(fault.to_string()));
+                return Ok(Ran::Faulted);
             }
             synchronized => synchronized?,
         }
-        call!(library, "cuMemcpyDtoH_v2", outputs.as_mut_ptr() => *mut u64, buffers[1] => u64, THREADS * 8 => usize)?;
-        call!(library, "cuModuleUnload", module => Handle)?;
-        Ok(Ok(outputs))
+        call!(library, "cuMemcpyDtoH_v2", outputs.as_mut_ptr() => *mut u64, buffers[1] => u64, OUTPUTS * 8 => usize)?;
+        Ok(Ran::Finished(outputs.into_iter().collect()))
     }
 }

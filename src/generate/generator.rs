@@ -217,7 +217,7 @@ impl<'a> Generator<'a> {
         let units =
             finished.into_iter().into_group_map().into_iter().sorted().enumerate().map(|(index, (_, texts))| {
                 let name = match (index, target) {
-                    (0, Target::Ptx) => "repro.ptx".into(),
+                    (0, Target::Ptx | Target::DefinedPtx) => "repro.ptx".into(),
                     (0, _) => "repro.cu".into(),
                     _ => format!("repro{}.cu", index + 1),
                 };

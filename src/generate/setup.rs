@@ -24,6 +24,8 @@ pub enum Target {
     /// A program with one right answer, on the host too.
     Defined,
     DefinedOnGpu,
+    /// A PTX kernel with one right answer.
+    DefinedPtx,
 }
 
 impl Target {
@@ -34,13 +36,14 @@ impl Target {
             Self::Linked => ["program", "link-flags"],
             Self::Ptx => ["ptx-module", "ptx-flags"],
             Self::Defined | Self::DefinedOnGpu => ["checked-program", "checked-flags"],
+            Self::DefinedPtx => ["checked-ptx", "checked-ptx-flags"],
         }
     }
 
     pub(super) fn weakest_class(self) -> Class {
         match self {
             Self::Defined => Class::Defined,
-            Self::DefinedOnGpu => Class::DefinedOnGpu,
+            Self::DefinedOnGpu | Self::DefinedPtx => Class::DefinedOnGpu,
             _ => Class::Invalid,
         }
     }
@@ -50,7 +53,7 @@ impl Target {
             Self::Linked => Some("linked"),
             Self::Nvrtc => Some("nvrtc"),
             Self::Defined | Self::DefinedOnGpu => Some("checked"),
-            Self::Cuda | Self::Ptx => None,
+            Self::Cuda | Self::Ptx | Self::DefinedPtx => None,
         }
     }
 }

@@ -21,6 +21,12 @@ impl Matcher {
     /// Notes in the analysis which bug of the catalogue it shows, if any. An unreduced case gives way to the
     /// catalogue's, if that has the same signature.
     pub fn recognize(&self, lab: Lab, analysis: &mut Analysis) -> Result<()> {
+        // The symptom of a generated kernel's miscompile lists what it needs, which is all that tells it from others.
+        if let Some(miscompile) = &analysis.failure.miscompile {
+            let is_it = |bug: &&KnownBug| bug.stage == analysis.failure.stage && miscompile.needs_all_of(&bug.symptom);
+            analysis.catalogued = catalogue().iter().find(is_it).map(|bug| bug.name.clone());
+            return Ok(());
+        }
         let Some((bug, replayed)) = self.find(lab, analysis)? else { return Ok(()) };
         if !analysis.is_minimized && replayed.failure.id == analysis.failure.id {
             *analysis = replayed;

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::KnownBug;
-use crate::generate::WRONG_VALUE;
+use crate::execute::WRONG_VALUE;
 use crate::nvcc::Driver;
 use crate::process::Runner;
 use crate::toolkit::Arch;

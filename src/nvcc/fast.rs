@@ -42,6 +42,7 @@ pub struct FastPath {
     plans: Cache<Arguments, Plan>,
     preludes: Cache<(Vec<String>, String), Prelude>,
     host_compiler: Cache<(), String>,
+    ptx_version: Cache<(), String>,
     /// Many sources give the same PTX.
     assembled: Mutex<LruCache<u128, Compiled>>,
 }
@@ -62,6 +63,7 @@ impl FastPath {
             plans: Cache::new(256),
             preludes: Cache::new(PRELUDES_A_JOB * jobs + SPARE_PRELUDES),
             host_compiler: Cache::new(1),
+            ptx_version: Cache::new(1),
             assembled: Mutex::new(lru(512)),
         }
     }
@@ -189,6 +191,11 @@ impl FastPath {
     /// The default one.
     pub fn host_compiler(&self, runner: &Runner) -> Result<Arc<String>> {
         self.host_compiler.get((), || self.driver(runner).host_compiler(&Arguments::default()))
+    }
+
+    /// The newest that the toolkit takes, which is the one that it writes.
+    pub fn ptx_version(&self, runner: &Runner) -> Result<Arc<String>> {
+        self.ptx_version.get((), || Ok(self.driver(runner).ptx_version()?.to_string()))
     }
 
     /// Ends the tools that this thread keeps ready, and removes their folder.

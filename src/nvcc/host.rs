@@ -94,7 +94,7 @@ pub fn run_on_host(runner: &Runner, compiler: &str, text: &str, options: &[&str]
     let workspace = Workspace::new()?;
     workspace.write("main.cpp", text)?;
     // Exactly rounded arithmetic allows no fused multiply-add that the source does not ask for.
-    let build = [compiler, "-std=c++20", "-w", "-ffp-contract=off", "main.cpp", "-o", "main"]
+    let build = [compiler, "-std=c++20", "-ffp-contract=off", "main.cpp", "-o", "main"]
         .into_iter()
         .chain(options.iter().copied());
     let built = runner.run(&Process::new(build, workspace.path()))?;

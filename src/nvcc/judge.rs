@@ -26,7 +26,7 @@ pub(super) fn judge<P: Borrow<Plan>>(
     Ok(Compiled { verdict, rejection, output: outcome.output, cpu: outcome.cpu, ..Compiled::default() })
 }
 
-/// Collects the cubin, and runs the program if the recipe says so.
+/// Collects the cubin or PTX, and runs the program if the recipe says so.
 pub(super) fn finish(
     runner: &Runner,
     mut compiled: Compiled,
@@ -36,6 +36,9 @@ pub(super) fn finish(
     if compiled.verdict == Verdict::Pass && recipe.steps.iter().any(|step| step.has("-cubin")) {
         compiled.cubin =
             compiled.cubin.take().or_else(|| std::fs::read(intermediates(workspace.path(), ".cubin").first()?).ok());
+    }
+    if compiled.ptx.is_none() && recipe.steps.iter().any(|step| step.has("-ptx")) {
+        compiled.ptx = intermediates(workspace.path(), ".ptx").first().and_then(|path| read_text(path).ok());
     }
     if let Some(argv) = recipe.run.as_ref().filter(|_| compiled.verdict == Verdict::Pass) {
         compiled.then(program::run(runner, argv, &recipe.inputs, workspace)?.0);

@@ -103,7 +103,8 @@ fn scrubbed_failure(failure: &Failure) -> Failure {
     });
     let words =
         options.filter_map(|reference| if let Reference::Options(words) = reference { Some(words) } else { None });
-    failure.stack.iter_mut().chain(words.flatten()).for_each(|text| *text = without_folders(text));
+    let ptx = failure.miscompile.iter_mut().flat_map(|known| known.ptx.iter_mut().chain(&mut known.other_ptx));
+    failure.stack.iter_mut().chain(words.flatten()).chain(ptx).for_each(|text| *text = without_folders(text));
     failure
 }
 

@@ -32,6 +32,7 @@ impl Store {
         signatures.retain(|_, ids| ids.iter().any(|id| findings.get(id).is_some_and(takes_any_hit)));
         triggers.retain(|(id, trigger)| {
             trigger.is_coarse && trigger.is_reduced
+                || !trigger.needs.is_empty()
                 || trigger.can_explain_other_sites() && findings.get(id).is_some_and(Finding::has_own_case)
         });
         triggers.extend(view.under(&INPUT_TRIGGERS, "")?);

@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 
 use super::*;
 use crate::triage::{Analysis, Trigger};
-use crate::verdict::Kind;
 
 const INPUTS_KEPT: usize = 3;
 /// In seconds, before each further attempt at a reduction that failed or ran out of time. Then it is set aside.
@@ -62,7 +61,6 @@ impl Transaction<'_> {
     pub(super) fn requeue(&mut self, id: &str) -> Result<Finding> {
         let finding = self.finding(id)?;
         ensure!(finding.origin != Origin::Unconfirmed, "{id} has no case of its own yet");
-        ensure!(finding.kind != Kind::WrongCode, "wrong code is reduced only when it is found");
         self.put(&QUEUE, id, &Queued::default())?;
         Ok(finding)
     }

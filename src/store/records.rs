@@ -203,6 +203,14 @@ pub struct Totals {
     pub valid_programs: u64,
     pub valid_rejected: u64,
     pub ran_on_gpu: u64,
+    /// Programs whose PTX the evaluator ran, and those on which it gave up.
+    #[serde(default)]
+    pub evaluated: u64,
+    #[serde(default)]
+    pub not_evaluated: u64,
+    /// Programs whose builds gave different values, of which none could be blamed.
+    #[serde(default)]
+    pub unexplained: u64,
     pub cpu_seconds: f64,
     pub generation_seconds: f64,
 }
@@ -216,6 +224,9 @@ impl std::ops::AddAssign for Totals {
         self.valid_programs += more.valid_programs;
         self.valid_rejected += more.valid_rejected;
         self.ran_on_gpu += more.ran_on_gpu;
+        self.evaluated += more.evaluated;
+        self.not_evaluated += more.not_evaluated;
+        self.unexplained += more.unexplained;
         self.cpu_seconds += more.cpu_seconds;
         self.generation_seconds += more.generation_seconds;
     }

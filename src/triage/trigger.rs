@@ -32,6 +32,9 @@ pub struct Trigger {
     kind: Kind,
     /// On one build, another place means another bug.
     names_its_place: bool,
+    /// For a reduced miscompile of a generated kernel, in place of the constructs.
+    #[serde(default)]
+    pub needs: BTreeSet<String>,
 }
 
 impl Trigger {
@@ -64,6 +67,7 @@ impl Trigger {
             flags: flags.map(|flag| format!("{} {}", flag.name, flag.value)).collect(),
             build,
             kind: failure.kind,
+            needs: failure.miscompile.iter().flat_map(|known| known.needs.clone()).collect(),
             names_its_place: failure.symptom == "SIGILL"
                 || failure.kind == Kind::InternalError && failure.frames.is_empty(),
         }
@@ -90,9 +94,14 @@ impl Trigger {
         (is_other_form && is_comparable).then(|| Self { constructs, ..self.clone() })
     }
 
+    pub fn is_miscompile_of(&self, stage: Stage) -> bool {
+        !self.needs.is_empty() && self.family == Some(miscompiles_of(stage))
+    }
+
     pub fn is_same_bug(&self, other: &Self) -> bool {
         match self.signature == other.signature {
             true if !self.is_coarse => true,
+            _ if !self.needs.is_empty() => self.needs.is_subset(&other.needs) || self.needs.is_superset(&other.needs),
             true => self.is_reduced && other.is_reduced && self.overlaps(other),
             false => self.is_near_reduced && other.is_near_reduced && self.needs_the_same_as(other),
         }
@@ -143,12 +152,19 @@ impl Trigger {
     }
 }
 
+fn miscompiles_of(stage: Stage) -> String {
+    format!("{stage} miscompiles")
+}
+
 fn family(failure: &Failure) -> Option<String> {
     let stage = failure.stage;
     match failure.kind {
         // Which limit a runaway reaches first, and where the samples catch it, varies with the input.
         Kind::Hang | Kind::OutOfMemory => Some(format!("{stage} passes a limit")),
         Kind::BadOutput if stage == Stage::Host => Some("the host compiler rejects generated code".into()),
+        Kind::WrongCode if let Some(known) = &failure.miscompile => {
+            (!known.needs.is_empty()).then(|| miscompiles_of(stage))
+        }
         _ if stage == Stage::Program || failure.comparison.is_some() => Some(failure.id.clone()),
         _ => failure.depends_on_build().then(|| format!("{stage}: {}", failure.lasting_symptom())),
     }

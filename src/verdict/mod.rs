@@ -3,6 +3,7 @@
 mod classify;
 mod comparison;
 mod diagnostics;
+mod miscompile;
 mod program;
 mod rejection;
 mod signature;
@@ -15,6 +16,7 @@ use strum::{Display, EnumIter, EnumString};
 pub use classify::{Evidence, classify};
 pub use comparison::{Comparison, Cost, CostGap, Difference, Measure, Reference, Run, Witness};
 pub use diagnostics::{Diagnostic, diagnostics};
+pub use miscompile::{Agreement, Miscompile};
 pub use program::classify_program;
 pub use rejection::Rejection;
 pub use signature::normalize;
@@ -118,6 +120,9 @@ pub struct Failure {
     /// For a failure that one compile alone does not show.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub comparison: Option<Comparison>,
+    /// For the wrong code of a generated kernel.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub miscompile: Option<Box<Miscompile>>,
 }
 
 impl Failure {

@@ -43,6 +43,7 @@ impl Failure {
             after_errors: false,
             phase,
             comparison: None,
+            miscompile: None,
         }
     }
 

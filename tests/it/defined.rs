@@ -1,39 +1,51 @@
 //! Programs with one right answer.
 
-use ciccada::generate::{Grammar, Sampler, Target, stand_alone};
-use ciccada::minimize::parallel_map;
-use ciccada::nvcc::run_on_host;
-use ciccada::process::Runner;
+use ciccada::execute::{Kernel, host_program};
+use ciccada::generate::{Grammar, Sampler, Target};
+use ciccada::nvcc::{FastPath, run_on_host};
+use ciccada::process::{Runner, parallel_map};
+use ciccada::triage::Lab;
+use ciccada::triage::wrong_code::{Checker, Test};
 use itertools::Itertools;
 
 use crate::support::*;
 
-#[test]
-fn defined_programs_are_clean_under_sanitizers_and_agree_between_compilers() {
-    const PER_FILE: usize = 20;
-    let (grammar, toolkit) = (Grammar::load(&[]).unwrap(), toolkit("13.5"));
-    let sampler = Sampler {
-        grammar: &grammar,
+fn sampler(grammar: &Grammar) -> Sampler<'_> {
+    let toolkit = toolkit("13.5");
+    Sampler {
+        grammar,
         target: Target::Defined,
         toolkit: toolkit.version,
         architectures: toolkit.architectures,
         ptx_version: String::new(),
         seed: 1,
-    };
+    }
+}
+
+#[test]
+fn the_evaluator_agrees_with_the_host_and_each_program_computes_its_own_values() {
+    let (grammar, fast, runner) = (Grammar::load(&[]).unwrap(), FastPath::new(toolkit("13.5")), Runner::default());
+    let (sampler, checker) = (sampler(&grammar), Checker::new(Lab::new(&fast, &runner), None));
+    let tests = (0..10).map(|index| Test::generated(&sampler.program(index).unwrap().1.case, true)).collect_vec();
+    let readings = checker.build(&tests, false).unwrap().expect("they compile").read(None).unwrap();
+    for (test, readings) in tests.iter().zip(&readings) {
+        assert!(readings.gave_up().is_none() && readings.agree(), "{readings:?}\n{}", test.kernel.text);
+    }
+    let words = |thread| readings.iter().map(move |readings| readings.host.as_ref().unwrap().word(thread));
+    assert!(words(1).zip(words(2)).all_unique());
+    FastPath::rest();
+}
+
+#[test]
+fn defined_programs_are_clean_under_sanitizers_and_agree_between_compilers() {
+    const PER_FILE: usize = 20;
+    let grammar = Grammar::load(&[]).unwrap();
+    let sampler = sampler(&grammar);
     let indices = (0..amount("CICCADA_TEST_PROGRAMS", 40)).collect_vec();
     // Several programs share a file, since starting a compiler and linking cost more than one of them does.
     let check = |indices: &&[u64]| {
-        let wrapped = |index: &u64| {
-            format!(
-                "#define checked checked{index}\nnamespace p{index} {{\n{}}}\n#undef checked\n",
-                stand_alone(&sampler.program(*index).unwrap().1.case.sources[0].text, None).unwrap()
-            )
-        };
-        let text = format!(
-            "#include <stdio.h>\n{}int main() {{ {} }}",
-            indices.iter().map(wrapped).join("").replace("int main()", "void run()").replace("return puts", "puts"),
-            indices.iter().map(|index| format!("p{index}::run();")).join(" ")
-        );
+        let kernel = |index: &u64| Kernel::of(&sampler.program(*index).unwrap().1.case.sources[0]);
+        let text = host_program(&indices.iter().map(kernel).collect_vec().iter().collect_vec());
         let builds: [(&str, &[&str]); 3] = [
             ("g++", &["-O0", "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]),
             ("g++", &["-O2"]),
@@ -42,6 +54,8 @@ fn defined_programs_are_clean_under_sanitizers_and_agree_between_compilers() {
         let outputs = builds.map(|(compiler, options)| {
             run_on_host(&Runner::default().with_limits(Runner::default().limits.scaled(6.0)), compiler, &text, options)
                 .unwrap()
+                // AddressSanitizer warns of the threads that take turns.
+                .map(|output| output.lines().filter(|line| !line.contains("swapcontext")).join("\n"))
         });
         let errors = outputs
             .iter()

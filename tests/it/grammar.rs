@@ -1,4 +1,4 @@
-use ciccada::campaign::{Depth, ptx_version, trial};
+use ciccada::campaign::{Depth, trial};
 use ciccada::generate::{Grammar, Sampler, Target};
 use ciccada::nvcc::FastPath;
 use ciccada::process::Runner;
@@ -17,7 +17,7 @@ fn sampler<'a>(grammar: &'a Grammar, fast: &FastPath, target: Target) -> Sampler
         target,
         toolkit,
         architectures,
-        ptx_version: ptx_version(fast, &Runner::default()).unwrap(),
+        ptx_version: fast.ptx_version(&Runner::default()).unwrap().to_string(),
         seed: 7,
     }
 }
@@ -26,7 +26,9 @@ fn sampler<'a>(grammar: &'a Grammar, fast: &FastPath, target: Target) -> Sampler
 fn every_grammar_file_keeps_to_its_ceiling_of_rejections() {
     let (grammar, fast) = (Grammar::load(&[]).unwrap(), FastPath::new(toolkit("13.5")));
     let mut outcomes = Vec::new();
-    for (target, setups, programs) in [(Target::Cuda, 12, 40), (Target::Ptx, 12, 30), (Target::Linked, 2, 8)] {
+    for (target, setups, programs) in
+        [(Target::Cuda, 12, 40), (Target::Ptx, 12, 30), (Target::Linked, 2, 8), (Target::DefinedPtx, 1, 40)]
+    {
         let sampler = sampler(&grammar, &fast, target);
         for setup_number in 0..setups {
             let setup = sampler.setup(setup_number).unwrap();

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use ciccada::campaign::remote::{Broker, RemoteGpu, lend_gpu};
 use ciccada::campaign::{Job, JobResult};
-use ciccada::execute::gpu::{Device, Values};
+use ciccada::execute::gpu::{self, Device, Request};
 use ciccada::process::Stop;
 use ciccada::toolkit::Arch;
 use itertools::Itertools;
@@ -89,15 +89,19 @@ fn a_job_goes_to_a_worker_that_has_its_toolkit() {
 
 #[test]
 fn a_lent_gpu_gives_its_values_faults_and_errors() {
+    fn finished(word: u64) -> gpu::Ran {
+        gpu::Ran::Finished([word].into_iter().collect())
+    }
     struct Echo;
     impl Device for Echo {
         fn arch(&self) -> Arch {
             "sm_90".parse().unwrap()
         }
 
-        fn run(&self, cubin: &[u8]) -> anyhow::Result<Values> {
+        fn run(&self, request: &Request) -> anyhow::Result<Vec<gpu::Ran>> {
+            let cubin = request.cubin()?;
             anyhow::ensure!(cubin != b"error", "no device");
-            Ok(if cubin == b"fault" { Err("a trap".into()) } else { Ok(vec![cubin.len() as u64]) })
+            Ok(vec![if cubin == b"fault" { gpu::Ran::Faulted } else { finished(cubin.len() as u64) }])
         }
     }
     let (folder, runtime) = (Folder::with(&[]), tokio::runtime::Runtime::new().unwrap());
@@ -107,10 +111,11 @@ fn a_lent_gpu_gives_its_values_faults_and_errors() {
     runtime.spawn(lend_gpu(lender, Arc::new(Echo), Stop::default()));
     let gpu = eventually("the GPU", || runtime.block_on(RemoteGpu::find(&borrower)));
     assert_eq!(gpu.arch(), Echo.arch());
-    assert_eq!([b"ok".as_slice(), b"fault"].map(|cubin| gpu.run(cubin).unwrap()), [Ok(vec![2]), Err("a trap".into())]);
+    let run = |cubin: &[u8]| gpu.run(&Request::new(cubin, vec!["k".into()], Default::default()));
+    assert_eq!([b"ok".as_slice(), b"fault"].map(|cubin| run(cubin).unwrap()), [[finished(2)], [gpu::Ran::Faulted]]);
     let above_the_message_limit = vec![0; 3 << 20];
-    assert_eq!(gpu.run(&above_the_message_limit).unwrap(), Ok(vec![3 << 20]));
-    assert_eq!(gpu.run(b"error").unwrap_err().to_string(), "no device");
+    assert_eq!(run(&above_the_message_limit).unwrap(), [finished(3 << 20)]);
+    assert_eq!(run(b"error").unwrap_err().to_string(), "no device");
 }
 
 #[test]

@@ -3,98 +3,117 @@
 use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
-use base64::prelude::*;
 use ciccada::campaign::{Batch, Job, JobResult, Worker};
-use ciccada::execute::gpu::{Device, Gpu, Values};
-use ciccada::generate::{Generator, Grammar, Options, Sampler, Target};
+use ciccada::execute::evaluator::{GaveUp, Module, Strictness};
+use ciccada::execute::gpu::{Device, Gpu, Ran, Request};
+use ciccada::execute::{Launch, kernel_names};
+use ciccada::generate::{Grammar, Options, Sampler, Target};
 use ciccada::minimize::Silent;
-use ciccada::nvcc::{Case, Extent, FastPath};
+use ciccada::nvcc::{Arguments, Case, FastPath};
 use ciccada::process::{Runner, Stop};
-use ciccada::syntax::{Source, count_tokens};
+use ciccada::syntax::Source;
 use ciccada::toolkit::Arch;
-use ciccada::triage::Lab;
-use ciccada::triage::wrong_code::{Build, Builder, Builds, Checker, Comparison, RealBuilder};
+use ciccada::triage::wrong_code::{Checker, Sorted, Test};
+use ciccada::triage::{Lab, Trigger};
 use ciccada::verdict::{Compiled, Stage};
 use itertools::Itertools;
-use object::{Object, ObjectSection};
+use nix::sys::signal::Signal;
 
 use crate::support::*;
 
-fn sampler<'a>(grammar: &'a Grammar, fast: &FastPath, target: Target, arch: Arch) -> Sampler<'a> {
-    Sampler {
-        grammar,
-        target,
-        toolkit: fast.toolkit.version,
-        architectures: vec![arch],
-        ptx_version: String::new(),
-        seed: 1,
-    }
-}
+/// cicc keeps this counter in a wider register, and loses the wrap of the sum.
+const MISCOMPILED: (&str, &str) = (
+    "mine/mine.rules",
+    r#"core mine defined
+checked-program idle w=1000 => extern "C" __global__ void checked(const unsigned long *in, unsigned long *out) {}
+checked-program counter w=100 => extern "C" __global__ void checked(const unsigned long *in, unsigned long *out) {
+  unsigned long sum = 0;
+  #pragma unroll 3
+  for (short i = 0; i < 9; ++i) sum += (short)(i + (short)in[threadIdx.x]);
+  out[threadIdx.x] = sum;
+  }
+"#,
+);
 
 #[test]
-fn both_kinds_of_ptx_are_assembled_with_and_without_optimization() {
-    let (grammar, fast) = (Grammar::load(&[]).unwrap(), FastPath::new(toolkit("13.5")));
-    let arch = "sm_90".parse().unwrap();
-    let sampler = sampler(&grammar, &fast, Target::DefinedOnGpu, arch);
-    let lab = Lab { fast: &fast, matrix: &[], references: &[], runner: &Runner::default(), jobs: 1 };
-    let code_bytes = |pair: &serde_json::Value| {
-        let cubin = BASE64_STANDARD.decode(pair[1].as_str().unwrap()).unwrap();
-        let elf = object::File::parse(&*cubin).unwrap();
-        elf.sections()
-            .filter(|section| section.name().unwrap().starts_with(".text"))
-            .map(|section| section.size())
-            .sum::<u64>()
-    };
-    let quickly = Builds::new(lab, arch);
-    for builds in [quickly, Builds { builder: &RealBuilder, ..quickly }] {
-        let built = builds.build(&sampler.program(0).unwrap().1).unwrap().ok().unwrap();
-        let cubins = serde_json::to_value(built).unwrap()["cubins"].as_array().unwrap().clone();
-        let [optimized, plain, debug, optimized_debug] = cubins.iter().map(code_bytes).collect_array().unwrap();
-        assert!(optimized < plain && optimized_debug * 4 < debug * 3, "{optimized} {plain} {debug} {optimized_debug}");
-    }
-    FastPath::rest();
+fn a_campaign_finds_and_reduces_a_miscompile_of_cicc_without_a_gpu() {
+    let folder = Folder::with(&[MISCOMPILED]);
+    let command = "fuzz --grammar mine --aim wrong-code --toolkit 13.5 --arch sm_90 --seed 1 --jobs 1 --no-catalogue";
+    let running = folder.start(folder.command(command).env("CUDA_VISIBLE_DEVICES", ""), "log");
+    let reduced = || folder.findings("").into_iter().find(|finding| finding["tokens"].is_u64());
+    let hits = eventually("a reduced finding", reduced)["hits"].as_u64();
+    let finding = eventually("more hits", || reduced().filter(|finding| finding["hits"].as_u64() > hits));
+    assert_eq!(running.end_with(Signal::SIGINT), Some(0), "{}", folder.read("log"));
+    assert!(folder.read("log").contains("and gave up on 0; 0 mismatches"), "{}", folder.read("log"));
+
+    assert_eq!(folder.findings("").len(), 1);
+    assert!(finding["title"].as_str().unwrap().starts_with("cicc: wrong value from a narrow integer"), "{finding}");
+    assert!(finding["tokens"].as_u64() < Some(200), "{finding}");
+    let report = folder.run(&format!("show {}", id_of(&finding))).exits(0).says("has not run on a GPU");
+    report.says("<<<1, 1>>>").says("The PTX with `-G`").says("| 13.5 -G | pass |");
+    folder.run("recheck --toolkit 13.0").exits(0).says("still");
+
+    folder.run(&format!("export {} --out exported", id_of(&finding))).exits(0);
+    let script = folder.path().join(format!("exported/cicc-wrong-code-{}/repro.sh", id_of(&finding)));
+    let mut without_gpu = std::process::Command::new(script);
+    crate::support::Ran::of(without_gpu.env("NVCC", nvcc("13.5")).env("CUDA_VISIBLE_DEVICES", "")).exits(2);
 }
 
-/// A compiler whose optimized build gets `bad()` wrong, and a GPU that shows it.
-struct Pretended;
+/// A GPU whose cubins are PTX.
+struct Simulated;
 
-impl Builder for Pretended {
-    fn build(&self, _: Lab, _: &FastPath, build: Build, case: &Case) -> Result<Compiled> {
-        let is_wrong = build == Build::Optimized && case.sources[0].text.contains("bad()");
-        Ok(Compiled { cubin: Some(vec![is_wrong.into()]), ptx: Some(String::new()), ..Compiled::default() })
-    }
-}
-
-impl Device for Pretended {
+impl Device for Simulated {
     fn arch(&self) -> Arch {
         "sm_90".parse().unwrap()
     }
 
-    fn run(&self, cubin: &[u8]) -> Result<Values> {
-        Ok(Ok(vec![cubin[0].into()]))
+    fn run(&self, request: &Request) -> Result<Vec<Ran>> {
+        let module = Module::parse(&String::from_utf8(request.cubin()?)?).unwrap();
+        let run = |name: &String| module.run(name, &request.launch, Strictness::Results);
+        Ok(request.kernels.iter().map(|name| run(name).map_or(Ran::Faulted, Ran::Finished)).collect())
     }
 }
 
+/// For `Simulated`: a ptxas whose optimizer drops each `abs.s32`, unless its result is changed next.
+fn faulty_assembler(options: &Arguments, compiled: Compiled) -> Option<Vec<u8>> {
+    let ptx = compiled.ptx?;
+    let is_optimized = !options.words().contains(&"-O0".into()) && !options.has("-G");
+    let is_faulty = is_optimized && !regex::Regex::new(r"abs\.s32[^;]*; @never").unwrap().is_match(&ptx);
+    Some(if is_faulty { ptx.replace("abs.s32", "mov.b32") } else { ptx }.into_bytes())
+}
+
 #[test]
-fn many_jobs_reduce_a_mismatch_to_the_one_statement_that_matters() {
-    let rules = "core all defined-on-gpu\nchecked-flags none => -w\nchecked-program all => `stmt *1..30`\n\
-        stmt good w=3 => good(`?0|1 + 1|1 + 1 + 1`);\nstmt bad => bad();";
-    let (grammar, fast) =
-        (Grammar::from_files(&[Source::new("my.rules", rules)]).unwrap(), FastPath::new(toolkit("13.5")));
-    let lab = Lab { fast: &fast, matrix: &[], references: &[], runner: &Runner::default(), jobs: 16 };
-    let builds = Builds { builder: &Pretended, ..Builds::new(lab, Pretended.arch()) };
-    let checker = Checker { builds, device: &Pretended, confirming_builder: &Pretended };
-    let sampler = sampler(&grammar, &fast, Target::DefinedOnGpu, Pretended.arch());
-    let reduced = |index| {
-        let (setup, program) = sampler.program(index).unwrap();
-        let Comparison::Differ(mismatch) = checker.compare(&program).unwrap() else { return None };
-        let generator = Generator::new(&grammar, &setup, &Options::default());
-        let text = checker.investigate(&generator, &program, &mismatch).unwrap().unwrap().case.sources.remove(0).text;
-        Some([text.matches("bad()").count(), text.matches("good(").count()])
+fn a_miscompile_of_ptxas_is_reduced_once_and_then_known() {
+    let (grammar, fast, runner) = (Grammar::load(&[]).unwrap(), FastPath::new(toolkit("13.5")), Runner::default());
+    let checker = Checker { assembler: &faulty_assembler, ..Checker::new(Lab::new(&fast, &runner), Some(&Simulated)) };
+    let sampler = Sampler {
+        grammar: &grammar,
+        target: Target::DefinedPtx,
+        toolkit: fast.toolkit.version,
+        architectures: vec![Simulated.arch()],
+        ptx_version: fast.ptx_version(&runner).unwrap().to_string(),
+        seed: 1,
     };
-    assert_eq!((0..30).filter_map(reduced).dedup().collect_vec(), [[1, 0]]);
+    let tests = (0..40).map(|index| Test::generated(&sampler.program(index).unwrap().1.case, false)).collect_vec();
+    let readings = checker.build(&tests, true).unwrap().expect("they compile").read(Some(&Simulated)).unwrap();
+    assert_eq!(readings.iter().filter_map(|one| one.gave_up()).collect_vec(), Vec::<&GaveUp>::new());
+    let mut wrong = tests.iter().zip(&readings).filter(|(_, one)| one.suspect().is_some()).map(|(test, _)| test);
+
+    let Sorted::New(found) = checker.sort(wrong.next().unwrap(), &[], |_| false).unwrap() else { panic!("not new") };
+    let unfinished = checker.reduce(&found.case, &found.failure, Duration::ZERO, &Silent).unwrap();
+    assert!(!unfinished.is_minimized && unfinished.failure.id == found.failure.id);
+    let reduced = checker.reduce(&found.case, &found.failure, Duration::from_secs(3600), &Silent).unwrap();
+    let text = &reduced.case.sources[0].text;
+    assert_eq!((reduced.failure.stage, &*reduced.failure.title), (Stage::Ptxas, "ptxas: wrong value from abs.s32"));
+    assert!(text.lines().count() < 25 && text.contains("<<<1, 1>>>"), "{text}");
+
+    let trigger = Trigger::of(&reduced);
+    let is_known = |test| matches!(checker.sort(test, &[&trigger], |_| false).unwrap(), Sorted::Known(0));
+    assert_eq!(wrong.take(3).map(is_known).collect_vec(), [true; 3]);
+    FastPath::rest();
 }
 
 #[test]
@@ -102,10 +121,10 @@ fn a_batch_that_loses_its_gpu_keeps_what_it_has_found() {
     struct Lost;
     impl Device for Lost {
         fn arch(&self) -> Arch {
-            Pretended.arch()
+            Simulated.arch()
         }
 
-        fn run(&self, _: &[u8]) -> Result<Values> {
+        fn run(&self, _: &Request) -> Result<Vec<Ran>> {
             anyhow::bail!("the GPU is gone")
         }
     }
@@ -133,28 +152,9 @@ fn a_batch_that_loses_its_gpu_keeps_what_it_has_found() {
             other => Err(format!("{other:?}")),
         }
     };
-    // The even batches keep to rules with a meaning on the host, of which there are none.
-    let outcomes = (1..12).step_by(2).map(outcome).sorted().dedup().collect_vec();
+    // These batches are of programs that may have no meaning on the host.
+    let outcomes = (3..30).step_by(5).map(outcome).sorted().dedup().collect_vec();
     assert_eq!(outcomes, [Ok((1, true)), Err("Failed(\"the GPU is gone\")".into())]);
-}
-
-/// Changes the PTX between cicc and ptxas, as a faulty stage would.
-struct Planted {
-    from: &'static str,
-    to: &'static str,
-    stage: Stage,
-}
-
-impl Builder for Planted {
-    fn build(&self, lab: Lab, fast: &FastPath, build: Build, case: &Case) -> Result<Compiled> {
-        let compiled = fast.compile(lab.runner, case, &Extent::default())?;
-        // A fault of cicc's optimizer is in the PTX that both assemblies share.
-        let is_faulty = build == Build::Optimized || build == Build::PlainPtxas && self.stage == Stage::Cicc;
-        let Some(ptx) = compiled.ptx.as_ref().filter(|_| is_faulty) else { return Ok(compiled) };
-        let faulty = regex::Regex::new(self.from)?.replace_all(ptx, self.to);
-        let options = case.recipe.steps[0].without(|argument| argument.is_input()).words();
-        fast.compile(lab.runner, &Case::new(vec![Source::new("repro.ptx", faulty)], options), &Extent::default())
-    }
 }
 
 /// Says that the test is skipped if there is none.
@@ -169,67 +169,13 @@ fn gpu() -> Option<Gpu> {
 fn a_kernel_that_faults_on_a_gpu_is_a_result_and_the_next_one_runs() {
     let Some(gpu) = gpu() else { return };
     let fast = FastPath::new(ciccada::toolkit::find(None).unwrap());
-    let run = |body: &str| {
-        let text = format!("extern \"C\" __global__ void checked(const long *in, long *out) {{ {body} }}");
-        let case = Case::new(vec![Source::new("a.cu", text)], ["-cubin".into(), gpu.arch().option()]);
-        gpu.run(&fast.driver(&Runner::default()).compile(&case).unwrap().cubin.unwrap()).unwrap()
-    };
-    assert!(run("__trap();").unwrap_err().starts_with("cuCtxSynchronize gives CUDA error 71"));
-    assert_eq!(run("out[threadIdx.x] = threadIdx.x;"), Ok((0..64).collect()));
-}
-
-#[test]
-fn planted_faults_are_detected_blamed_and_reduced_on_a_gpu() {
-    let Some(gpu) = gpu() else { return };
-    let (grammar, fast) = (Grammar::load(&[]).unwrap(), FastPath::new(ciccada::toolkit::find(None).unwrap()));
-    let lab = Lab {
-        fast: &fast,
-        matrix: &[],
-        references: &[],
-        runner: &Runner::default(),
-        jobs: std::thread::available_parallelism().unwrap().get(),
-    };
-    let sampler = sampler(&grammar, &fast, Target::Defined, gpu.arch());
-    let flipped_signedness =
-        Planted { from: r"(setp\.[lg][te]|shr|min|max)\.s(32|64)", to: "$1.u$2", stage: Stage::Cicc };
-    let dropped_mask =
-        Planted { from: r"and\.b(32|64)\s+(%\w+), (%\w+), \d+;", to: "mov.b$1 $2, $3;", stage: Stage::Ptxas };
-    let host_only = regex::Regex::new("(?s)#ifndef __CUDACC__.*?#endif").unwrap();
-    for fault in [flipped_signedness, dropped_mask] {
-        let checker = Checker {
-            builds: Builds { builder: &fault, ..Builds::new(lab, gpu.arch()) },
-            device: &gpu,
-            confirming_builder: &fault,
-        };
-        let analysis = (0..200).find_map(|index| {
-            let (setup, program) = sampler.program(index).unwrap();
-            let Comparison::Differ(mismatch) = checker.compare(&program).unwrap() else { return None };
-            checker.investigate(&Generator::new(&grammar, &setup, &Options::default()), &program, &mismatch).unwrap()
-        });
-        let analysis = analysis.expect("no program showed the fault");
-        let text = &analysis.case.sources[0].text;
-
-        let kernel = &*host_only.replace_all(&text[..text.find("#include <stdio.h>").unwrap()], "");
-        println!(
-            "{}: {} tokens to {} in {} tests{kernel}",
-            analysis.failure.title,
-            analysis.original_tokens,
-            count_tokens(kernel),
-            analysis.oracle_calls
-        );
-        assert_eq!(analysis.failure.stage, fault.stage);
-        assert!(count_tokens(kernel) < 100);
-        // Without the planted fault, the report's program must find the values that it expects.
-        let honest = lab.driver().compile(&analysis.case).unwrap();
-        assert!(
-            honest.verdict == ciccada::verdict::Verdict::Pass
-                && !honest.output.contains("wrong value")
-                && !honest.output.contains("no GPU"),
-            "{}",
-            honest.output
-        );
-    }
-    FastPath::rest();
+    let kernel =
+        |(name, body)| format!("extern \"C\" __global__ void {name}(const long *in, long *out) {{ {body} }}\n");
+    let text = kernel_names(2).into_iter().zip(["__trap();", "out[threadIdx.x] = threadIdx.x;"]).map(kernel).join("");
+    let case = Case::new(vec![Source::new("a.cu", text)], ["-cubin".into(), gpu.arch().option()]);
+    let cubin = fast.driver(&Runner::default()).compile(&case).unwrap().cubin.unwrap();
+    let ran = gpu.run(&Request::new(&cubin, kernel_names(2), Launch::default())).unwrap();
+    assert_eq!(ran, [Ran::Faulted, Ran::Finished((0..64).collect())]);
 }
 
 #[test]

@@ -53,9 +53,10 @@ impl Coordinator {
         Ok(())
     }
 
-    /// A finding with the signature of another bug counts as found only once its reduction has shown it to differ.
+    /// A finding that may be another's bug counts as found only once its reduction has shown it to differ.
     pub(super) fn is_held_back(&self, finding: &Finding) -> bool {
-        self.settings.minimize && finding.id != finding.signature && !finding.is_reduced()
+        let may_be_known = finding.id != finding.signature || finding.kind == crate::verdict::Kind::WrongCode;
+        self.settings.minimize && may_be_known && !finding.is_reduced()
     }
 
     /// Marks a finding that the settings ignore or the catalogue has. A bug that is back after its fix stays new.

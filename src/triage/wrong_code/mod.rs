@@ -1,9 +1,12 @@
-//! Compares what a defined program computes under several builds, and shrinks a mismatch.
+//! Compares what a kernel with one right answer computes under several builds, and takes a mismatch to a report.
 
 mod builds;
-mod checker;
 mod mismatch;
+mod needs;
+mod ptx;
+mod reduction;
+mod report;
 
-pub use builds::{Build, Builder, Builds, Built, RealBuilder, host_values};
-pub use checker::{Checker, Comparison};
-pub use mismatch::Mismatch;
+pub use builds::{Assembler, Build, Built, Checker, Test};
+pub use mismatch::{Mismatch, Readings};
+pub use report::Sorted;
