@@ -1,7 +1,7 @@
 // title = "wrong code for a loop that is entered at several places, by goto or as Duff's device"
 // stage = "ptxas"
 // kind = "wrong-code"
-// symptom = "wrong code"
+// symptom = "wrong code: a loop with two entries"
 // input = "valid"
 // options = "-arch=sm_90 -std=c++20 -fmad=false --extra-device-vectorization"
 // fails_on = ["13.0", "13.5"]

@@ -1,7 +1,7 @@
 // title = "wrong code for the negation or absolute value of the least value of a type"
 // stage = "ptxas"
 // kind = "wrong-code"
-// symptom = "wrong code"
+// symptom = "wrong code: neg.16"
 // input = "valid"
 // options = "-arch=sm_90 -std=c++20 -fmad=false"
 // fails_on = ["13.0"]

@@ -1,7 +1,7 @@
 // title = "wrong code for add.sat or sub.sat of an operand that has wrapped"
 // stage = "ptxas"
 // kind = "wrong-code"
-// symptom = "wrong code"
+// symptom = "wrong code: add.sat"
 // input = "valid"
 // options = "-arch=sm_90 -std=c++20 -fmad=false"
 // fails_on = ["13.0", "13.5"]
