@@ -182,7 +182,7 @@ impl<'a> Parser<'a> {
                 "}" => return Some(()),
                 ".pragma" => drop(self.until(";")?),
                 ".reg" => registers(body, self.until(";")?)?,
-                ".local" | ".param" => drop(local(body, self.until(";")?)?),
+                ".local" | ".param" => _ = local(body, self.until(";")?)?,
                 ".shared" => {
                     let tokens = self.until(";")?;
                     let (name, symbol) = self.variable(Space::Shared, tokens)?;

@@ -145,7 +145,7 @@ impl Search<'_> {
         // Without `-fmad=false` a compiler is free to compute another value.
         let ptx = self.checker.ptx(kernel.language, &kernel.text, &options)?.unwrap_or_default();
         let rounds = pattern!(r"\bmul\S*\.b?f(16|32|64)").is_match(&ptx);
-        for option in options.0.iter().filter(|option| !option.is_target() && !(rounds && option.name == "-fmad")) {
+        for option in options.0.iter().filter(|option| !(option.is_target() || rounds && option.name == "-fmad")) {
             let best = self.best();
             self.attempt(Test { options: best.options.without(|other| other == option), ..best })?;
         }

@@ -3,6 +3,7 @@
 use super::Opcode;
 use crate::execute::evaluator::memory::Access;
 
+type Function = fn(i128, i128) -> i128;
 type Update = Box<dyn Fn(u64, &[u64]) -> i128 + Send + Sync>;
 
 pub struct Atomic {
@@ -15,7 +16,7 @@ pub struct Atomic {
 const COMMUTATIVE: [&str; 6] = ["add", "min", "max", "and", "or", "xor"];
 
 /// One of `COMMUTATIVE`, with its position there.
-pub fn commutative(opcode: &mut Opcode) -> Option<(usize, fn(i128, i128) -> i128)> {
+pub fn commutative(opcode: &mut Opcode) -> Option<(usize, Function)> {
     let functions = [|a, b| a + b, i128::min, i128::max, |a, b| a & b, |a, b| a | b, |a, b| a ^ b];
     let index = opcode.take_with(|modifier| COMMUTATIVE.iter().position(|name| *name == modifier))?;
     Some((index, functions[index]))
@@ -28,7 +29,7 @@ pub fn decode(opcode: &mut Opcode, operands: usize) -> Option<Atomic> {
         let update: Update = Box::new(move |old, with| n(if n(old) == n(with[0]) { with[1] } else { old }));
         return (operands == 2).then_some(Atomic { bytes, access: Access::Write, update });
     }
-    let (access, function): (_, fn(i128, i128) -> i128) = match opcode.take_any(&["exch", "inc", "dec"]) {
+    let (access, function): (_, Function) = match opcode.take_any(&["exch", "inc", "dec"]) {
         Some("exch") => (Access::Write, |_, new| new),
         Some("inc") => (Access::Write, |old, limit| if old >= limit { 0 } else { old + 1 }),
         Some(_) => (Access::Write, |old, limit| if old == 0 || old > limit { limit } else { old - 1 }),

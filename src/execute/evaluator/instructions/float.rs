@@ -5,6 +5,8 @@ use super::{Opcode, Operation, Sources};
 use crate::execute::evaluator::ieee::{Format, Magnitude, Real, Rounding};
 use crate::execute::evaluator::value::Value;
 
+type Unrounded = fn([Real; 3], Rounding) -> Real;
+
 /// The modifiers that say how an instruction reads and rounds.
 #[derive(Clone, Copy)]
 pub struct Mode {
@@ -58,7 +60,7 @@ pub fn decode(opcode: &mut Opcode) -> Option<Operation> {
     let (name, format, mode) = (opcode.name, Format::of(of_type)?, Mode::take(opcode));
     // Without a direction, a product may be fused into a sum, and the others are approximate.
     let (direction, exact) = (mode.rounding.unwrap_or(Rounding::Nearest), mode.rounding.is_some());
-    let (arity, result): (usize, fn([Real; 3], Rounding) -> Real) = match name {
+    let (arity, result): (usize, Unrounded) = match name {
         "add" => (2, |[a, b, _], direction| a.plus(b, direction)),
         "sub" => (2, |[a, b, _], direction| a.plus(b.negated(), direction)),
         "mul" if exact => (2, |[a, b, _], _| a.times(b)),
