@@ -24,8 +24,6 @@ pub use oracles::{CompilerOracle, DeviceRules, HostWitness, Release, ScriptOracl
 pub use passes::neighbours;
 pub use reducer::{NotInteresting, Observer, Progress, Reducer, Silent, resuming, sources_of, tokens_of};
 
-pub use crate::process::{parallel_find, parallel_map};
-
 /// Below this, single edits are as quick as anything cleverer.
 const SMALL: usize = 150;
 

@@ -19,7 +19,10 @@ pub fn shell_lines(recipe: &Recipe, nvcc: &str) -> Result<Vec<String>> {
     for step in &recipe.steps {
         if recipe.nvrtc {
             lines.push(format!("c++ {0}.cpp -ldl -o {0}", nvrtc::TOOL));
-            let library = format!(r#""$(ls "$(dirname "$(command -v {nvcc})")"/../lib*/libnvrtc.so.* | head -n 1)""#);
+            // Debian keeps its libraries one folder further down.
+            let library = format!(
+                r#""$(find "$(dirname "$(command -v {nvcc})")"/../lib*/ -maxdepth 2 -name 'libnvrtc.so.*' | head -n 1)""#
+            );
             lines.push(format!("./{} {library} {}", nvrtc::TOOL, quoted(nvrtc::arguments(step))?));
         } else {
             lines.push(format!("{nvcc} {}", quoted(step.words())?));

@@ -16,7 +16,7 @@ pub type Span = Range<usize>;
 pub enum Language {
     Cpp,
     Ptx,
-    /// Lists of numbers within lists, as JSON writes a derivation.
+    /// A part of a text, of which only brackets and commas are read.
     Lists,
     /// Anything else: white space is kept as tokens, since it may carry meaning.
     Text,
@@ -29,7 +29,6 @@ impl Language {
             "cu" | "cuh" | "cup" | "c" | "cc" | "cpp" | "cxx" | "c++" | "h" | "hh" | "hpp" | "hxx" | "i" | "ii"
             | "inl" | "hip" => Self::Cpp,
             "ptx" => Self::Ptx,
-            "derivation" => Self::Lists,
             _ => Self::Text,
         }
     }

@@ -62,8 +62,8 @@ impl Lab<'_> {
     }
 }
 
-/// An edit shows nothing if it takes away a `return`, an assertion or much of the case. Nor does one that only changes
-/// a number, unless the failure `grows_with_size`.
+/// An edit shows nothing if it takes away a `return`, an assertion, all of a body or much of the case, or puts a number
+/// in the place of an expression. Nor does one that only changes a number, unless the failure `grows_with_size`.
 fn is_instructive(case: &[Source], near: &[Source], grows_with_size: bool) -> bool {
     let tokens = |sources: &[Source]| {
         let all = sources.iter().flat_map(|source| pieces(&source.text, source.language()));
@@ -75,7 +75,11 @@ fn is_instructive(case: &[Source], near: &[Source], grows_with_size: bool) -> bo
     let (old, new) = (tokens(case), tokens(near));
     let keeps =
         |word: &str| new.iter().filter(|own| *own == word).count() >= old.iter().filter(|own| *own == word).count();
+    let numbers = |tokens: &[String]| tokens.iter().filter(|token| token.is_empty()).count();
+    let empty_bodies = |tokens: &[String]| tokens.windows(3).filter(|three| three == &[")", "{", "}"]).count();
     near.len() == case.len()
+        && numbers(&new) <= numbers(&old)
+        && empty_bodies(&new) <= empty_bodies(&old)
         && (grows_with_size || old != new)
         && ["return", "static_assert"].into_iter().all(keeps)
         && new.len() as f64 >= (1.0 - MOST_LOST) * old.len() as f64
@@ -84,6 +88,13 @@ fn is_instructive(case: &[Source], near: &[Source], grows_with_size: bool) -> bo
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_emptied_body_or_a_constant_teaches_nothing() {
+        let case = [Source::new("a.cu", "struct A { int a, b; }; void f(A *p) { p->a; }")];
+        let teaches = |from, to| is_instructive(&case, &[Source::new("a.cu", case[0].text.replace(from, to))], false);
+        assert!(teaches("->a", "") && !teaches("p->a;", "") && !teaches("p->a", "0"));
+    }
 
     #[test]
     fn a_changed_number_or_a_lost_return_teaches_nothing() {

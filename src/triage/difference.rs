@@ -7,9 +7,10 @@ use itertools::Itertools;
 use similar::{DiffOp, TextDiff};
 
 use super::Lab;
-use crate::minimize::{flags, parallel_find};
+use crate::minimize::flags;
 use crate::nvcc::{Argument, Arguments, Recipe, read_text};
 use crate::process::Workspace;
+use crate::process::parallel_find;
 use crate::verdict::{Failure, Verdict};
 
 /// A subset of `count` changes that fails, from which no single one can be left out.

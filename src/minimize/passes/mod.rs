@@ -19,7 +19,6 @@ mod parameters;
 mod ptx;
 mod qualifiers;
 mod statements;
-mod subtrees;
 mod templates;
 mod tokens;
 mod types;
@@ -124,7 +123,6 @@ static PTX: [Pass; 4] = [
     pass("lists", lists::edits, 0.2, 4_000),
     pass("tokens", tokens::edits, 0.02, 100),
 ];
-static LISTS: [Pass; 1] = [pass("subtrees", subtrees::edits, 0.5, ANY)];
 static TEXT: [Pass; 3] = [
     pass("lines", lines::edits, 0.5, ANY),
     pass("lists", lists::edits, 0.2, 4_000),
@@ -135,8 +133,7 @@ pub(super) fn passes(language: Language) -> &'static [Pass] {
     match language {
         Language::Cpp => &CPP,
         Language::Ptx => &PTX,
-        Language::Lists => &LISTS,
-        Language::Text => &TEXT,
+        Language::Lists | Language::Text => &TEXT,
     }
 }
 

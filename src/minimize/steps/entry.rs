@@ -7,7 +7,8 @@ use super::kernels::{Entry, is_device_function};
 use crate::minimize::edit::total_cost;
 use crate::minimize::knowledge::deleting_dead;
 use crate::minimize::values::Values;
-use crate::minimize::{Answer, Reducer, parallel_find};
+use crate::minimize::{Answer, Reducer};
+use crate::process::parallel_find;
 use crate::syntax::{Extra, Item, Slicer, Token};
 
 /// So many functions can be tried one by one.

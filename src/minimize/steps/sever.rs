@@ -9,7 +9,8 @@ use super::kernels::{Entry, is_device_function};
 use crate::minimize::edit::Edit;
 use crate::minimize::passes::loop_variable_as_local;
 use crate::minimize::tester::Tester;
-use crate::minimize::{Answer, Reducer, parallel_find};
+use crate::minimize::{Answer, Reducer};
+use crate::process::parallel_find;
 use crate::syntax::{Language, Layout, Span, StatementKind, Token, Tree};
 
 const MOST_TOKENS: usize = 30_000;

@@ -9,8 +9,8 @@ use super::repair::Slices;
 use crate::minimize::knowledge::declarations;
 use crate::minimize::tester::Tester;
 use crate::minimize::values::Values;
-use crate::minimize::{Reducer, SMALL, parallel_find};
-use crate::process::join;
+use crate::minimize::{Reducer, SMALL};
+use crate::process::{join, parallel_find};
 use crate::syntax::{Extra, Item, References, Slicer, Token, Tree, spell};
 
 /// A failure that needs more unrelated declarations than this waits for the next slicing.
