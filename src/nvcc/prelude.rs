@@ -36,6 +36,9 @@ const FOR_HOST_CODE: [&str; 22] = [
     "memcpy",
 ];
 
+/// `assert` needs these. The host preprocessor does not list them, and the front end's has none of its own.
+const BUILT_IN_MACROS: [(&str, &str); 2] = [("__FILE__", "\"repro.cu\""), ("__LINE__", "1")];
+
 /// The name under which diagnostics know it.
 pub const FILE: &str = "prelude.h";
 
@@ -63,7 +66,10 @@ pub(super) struct Prelude {
 impl Prelude {
     /// From the output of the host preprocessor under `-dD`.
     pub fn new(preprocessed: &str) -> Self {
-        let mut macros = FxHashMap::default();
+        let built_in = BUILT_IN_MACROS
+            .iter()
+            .map(|(name, value)| (SmolStr::from(*name), format!("#define {name} {value}").into()));
+        let mut macros: FxHashMap<SmolStr, Box<str>> = built_in.collect();
         let mut tokens = lex_cpp(preprocessed);
         tokens.retain(|token| {
             let mut words = token.text.split([' ', '(']);
@@ -151,6 +157,12 @@ pub(super) fn split_includes(source: &str) -> (String, String) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_macro_may_use_the_file_and_the_line() {
+        let text = Prelude::new("#define HERE __FILE__, __LINE__\n").prepend("a.cu", "f(HERE);", Cut::Slim);
+        assert!(text.contains("#define __FILE__ ") && text.contains("#define __LINE__ "));
+    }
 
     #[test]
     fn only_what_the_source_reaches_is_kept() {

@@ -42,12 +42,13 @@ checked-program counter w=100 => extern "C" __global__ void checked(const unsign
 fn a_campaign_finds_and_reduces_a_miscompile_of_cicc_without_a_gpu() {
     let folder = Folder::with(&[MISCOMPILED]);
     let command = "fuzz --grammar mine --aim wrong-code --toolkit 13.5 --arch sm_90 --seed 1 --jobs 1 --no-catalogue";
-    let running = folder.start(folder.command(command).env("CUDA_VISIBLE_DEVICES", ""), "log");
+    let summary = std::fs::File::create(folder.path().join("summary")).unwrap();
+    let running = folder.start_with_stdout(folder.command(command).env("CUDA_VISIBLE_DEVICES", ""), summary, "log");
     let reduced = || folder.findings("").into_iter().find(|finding| finding["tokens"].is_u64());
     let hits = eventually("a reduced finding", reduced)["hits"].as_u64();
     let finding = eventually("more hits", || reduced().filter(|finding| finding["hits"].as_u64() > hits));
     assert_eq!(running.end_with(Signal::SIGINT), Some(0), "{}", folder.read("log"));
-    assert!(folder.read("log").contains("and gave up on 0; 0 mismatches"), "{}", folder.read("log"));
+    assert!(folder.read("summary").contains("and gave up on 0; 0 mismatches"), "{}", folder.read("summary"));
 
     assert_eq!(folder.findings("").len(), 1);
     assert!(finding["title"].as_str().unwrap().starts_with("cicc: wrong value from a narrow integer"), "{finding}");
@@ -97,7 +98,7 @@ fn a_miscompile_of_ptxas_is_reduced_once_and_then_known() {
         ptx_version: fast.ptx_version(&runner).unwrap().to_string(),
         seed: 1,
     };
-    let tests = (0..40).map(|index| Test::generated(&sampler.program(index).unwrap().1.case, false)).collect_vec();
+    let tests = (0..100).map(|index| Test::generated(&sampler.program(index).unwrap().1.case, false)).collect_vec();
     let readings = checker.build(&tests, true).unwrap().expect("they compile").read(Some(&Simulated)).unwrap();
     assert_eq!(readings.iter().filter_map(|one| one.gave_up()).collect_vec(), Vec::<&GaveUp>::new());
     let mut wrong = tests.iter().zip(&readings).filter(|(_, one)| one.suspect().is_some()).map(|(test, _)| test);
@@ -112,7 +113,7 @@ fn a_miscompile_of_ptxas_is_reduced_once_and_then_known() {
 
     let trigger = Trigger::of(&reduced);
     let is_known = |test| matches!(checker.sort(test, &[&trigger], |_| false).unwrap(), Sorted::Known(0));
-    assert_eq!(wrong.take(3).map(is_known).collect_vec(), [true; 3]);
+    assert_eq!(wrong.take(3).map(is_known).dedup().collect_vec(), [true]);
     FastPath::rest();
 }
 

@@ -198,6 +198,7 @@ impl<'a> CompilerOracle<'a> {
             // A compiler's failure may spread to the control as the case gets simpler; only an error shows a broken case.
             let verdict = self.verdict_under(control, &case.sources)?;
             if verdict == Verdict::Rejected || verdict != Verdict::Pass && must_work {
+                tracing::debug!("it fails, but a control gives: {}", verdict.name());
                 return Ok((Answer::Boring, Vec::new()));
             }
         }

@@ -60,7 +60,7 @@ pub fn edits(&Input { tree, .. }: &Input) -> Vec<Edit> {
 fn with_plain_value(tree: &Tree, variable: &Item, name: usize) -> Vec<Edit> {
     let end = tree.end_before_semicolon(variable);
     let is_computed = (name + 1..end).any(|at| tree.is_identifier(at));
-    if variable.is_local || tree.class_of(variable).is_some() || !is_computed {
+    if variable.is_local || tree.class_of(variable).is_some() || !is_computed || !tree.is_balanced(name + 1..end) {
         return Vec::new();
     }
     let types = types_in_use(tree).into_iter().filter(|spelled| spelled.len() == 1);

@@ -2,8 +2,11 @@
 
 mod assembly;
 
+use std::sync::LazyLock;
+
 use anyhow::Result;
 use itertools::Itertools;
+use regex::Regex;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::SmolStr;
 
@@ -33,7 +36,9 @@ impl Reducer<'_> {
         self.apply_where_possible(vec![maskings], rewritten, "comments")?;
         let assembly = Assembly::of(&self.tree);
         let (declared, others) = renamings(&self.tree, self.language, &assembly);
-        self.apply_where_possible(vec![others, declared], |tokens, group| renamed(tokens, group, &assembly), "names")
+        self.apply_where_possible(vec![others, declared], |tokens, group| renamed(tokens, group, &assembly), "names")?;
+        let (assembly, accented) = (Assembly::of(&self.tree), accented_renamings(&self.tree));
+        self.apply_where_possible(vec![accented], |tokens, group| renamed(tokens, group, &assembly), "names")
     }
 
     /// Tries each group at once, the last first, and halves one that the failure or the compiler will not give up.
@@ -184,11 +189,34 @@ fn renamings(tree: &Tree, language: Language, assembly: &Assembly) -> (Vec<Renam
     (declared, others)
 }
 
+/// A name that could not be replaced may only need a letter beyond ASCII. Both spellings of a name get the same new one.
+fn accented_renamings(tree: &Tree) -> Vec<Renaming> {
+    static BEYOND_ASCII: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"[^\x00-\x7f]|\\u[0-9a-fA-F]{4}|\\U[0-9a-fA-F]{8}").expect("a valid pattern"));
+    let names = tree.tokens.iter().filter(|token| token.kind == TokenKind::Word && BEYOND_ASCII.is_match(&token.text));
+    let names = names.map(|token| &token.text).unique().collect_vec();
+    let outline = |name: &str| BEYOND_ASCII.replace_all(name, "?").into_owned();
+    let outlines = names.iter().map(|name| outline(name)).unique().collect_vec();
+    let renaming = |&name: &&SmolStr| match outlines.iter().position(|other| *other == outline(name)) {
+        Some(index @ 1..) => (name.clone(), format!("é{}", index + 1).into()),
+        _ => (name.clone(), "é".into()),
+    };
+    names.iter().map(renaming).filter(|(old, new)| old != new).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::minimize::{Silent, tokens_of};
     use crate::syntax::Source;
+
+    #[test]
+    fn a_name_that_must_go_beyond_ascii_keeps_one_letter() {
+        let text = r"struct payé {}; void f(pay\u00e9);";
+        assert_eq!(anonymized("a.cu", text, "é {").replace('\n', " ").trim(), "struct é {}; void f(a);");
+        let both = accented_renamings(&Tree::new(crate::syntax::lex_cpp(text), Language::Cpp));
+        assert_eq!(both.iter().map(|(_, new)| new.as_str()).collect_vec(), ["é", "é"]);
+    }
 
     /// Under an oracle that only wants `needed` to stay.
     fn anonymized(name: &str, text: &str, needed: &str) -> String {

@@ -103,7 +103,7 @@ impl<'a> Scanner<'a> {
     fn word(&mut self, word: &'a str) {
         // The minimizer renames whatever it can to a letter and a number, so any other name is the compiler's own.
         let is_renamed = word.chars().skip(1).all(|rest| rest.is_ascii_digit());
-        if !word.is_ascii() {
+        if !word.is_ascii() || word.contains('\\') {
             self.note("name beyond ASCII", Rarity::Rare);
         } else if !is_renamed {
             self.note(canonical(word), Rarity::common_if(COMMON_WORDS.split(' ').any(|common| common == word)));

@@ -213,10 +213,12 @@ impl Folder {
 
     /// Starts a command whose standard error goes into the file `log`.
     pub fn start(&self, command: &mut Command, log: &str) -> Running {
+        self.start_with_stdout(command, Stdio::null(), log)
+    }
+
+    pub fn start_with_stdout(&self, command: &mut Command, stdout: impl Into<Stdio>, log: &str) -> Running {
         let log = fs::File::options().create(true).append(true).open(self.path().join(log)).unwrap();
-        Running(
-            command.stdout(Stdio::null()).stderr(log).spawn().unwrap_or_else(|error| panic!("{command:?}: {error}")),
-        )
+        Running(command.stdout(stdout).stderr(log).spawn().unwrap_or_else(|error| panic!("{command:?}: {error}")))
     }
 }
 
