@@ -140,8 +140,8 @@ impl Trigger {
             _ if has_rare || own.are_instructions() => true,
             (0, true) => false,
             (0, false) | (1, true) => own.common == others.common,
-            (1, false) | (_, true) => are_nested(&own.common, &others.common),
-            (_, false) => true,
+            (1, false) | (2, true) => are_nested(&own.common, &others.common),
+            _ => true,
         }
     }
 
@@ -268,6 +268,16 @@ mod tests {
         assert!(bugs.len() > 50);
         let joined = bugs.iter().array_combinations().filter(|[one, other]| one.1.is_same_bug(&other.1));
         assert_eq!(joined.map(|[one, other]| format!("{} {}", one.0, other.0)).collect_vec(), [""; 0]);
+    }
+
+    #[test]
+    fn three_unusual_constructs_outweigh_two_messages_of_the_host_compiler() {
+        let case = |message: &str, text: &str| {
+            reduced(&Failure::new(Stage::Host, Kind::BadOutput, message, Vec::new()), text, "13.5.79")
+        };
+        let first = case("one", "template <class T> void f() noexcept(sizeof(T) > 1) { auto p = [] __device__ {}; }");
+        assert!(first.is_same_bug(&case("other", "void f() noexcept(sizeof(int) > 1) { auto p = [] __device__ {}; }")));
+        assert!(!first.is_same_bug(&case("other", "void f() noexcept { auto p = [] __device__ {}; }")));
     }
 
     #[test]

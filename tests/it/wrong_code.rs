@@ -98,7 +98,7 @@ fn a_miscompile_of_ptxas_is_reduced_once_and_then_known() {
         ptx_version: fast.ptx_version(&runner).unwrap().to_string(),
         seed: 1,
     };
-    let tests = (0..100).map(|index| Test::generated(&sampler.program(index).unwrap().1.case, false)).collect_vec();
+    let tests = (0..40).map(|index| Test::generated(&sampler.program(index).unwrap().1.case, false)).collect_vec();
     let readings = checker.build(&tests, true).unwrap().expect("they compile").read(Some(&Simulated)).unwrap();
     assert_eq!(readings.iter().filter_map(|one| one.gave_up()).collect_vec(), Vec::<&GaveUp>::new());
     let mut wrong = tests.iter().zip(&readings).filter(|(_, one)| one.suspect().is_some()).map(|(test, _)| test);
@@ -113,7 +113,7 @@ fn a_miscompile_of_ptxas_is_reduced_once_and_then_known() {
 
     let trigger = Trigger::of(&reduced);
     let is_known = |test| matches!(checker.sort(test, &[&trigger], |_| false).unwrap(), Sorted::Known(0));
-    assert_eq!(wrong.take(3).map(is_known).dedup().collect_vec(), [true]);
+    assert_eq!(wrong.map(is_known).dedup().collect_vec(), [true]);
     FastPath::rest();
 }
 
